@@ -1,0 +1,40 @@
+package api
+
+import "strings"
+
+// Limits on what a master may send.
+const (
+	MaxAskID           = 1<<16 - 1
+	MaxCheckpointBytes = 256 << 10
+)
+
+// ExecutorsAskID marks the grants, completions and refusals that stem from an executor template.
+const ExecutorsAskID = MaxAskID + 1
+
+// Ended reports whether the state is final.
+func (s ApplicationState) Ended() bool { return s >= ApplicationState_APPLICATION_STATE_FINISHED }
+
+// Text is YARN's name for the state, such as "RUNNING".
+func (s ApplicationState) Text() string { return strings.TrimPrefix(s.String(), "APPLICATION_STATE_") }
+
+// Text is YARN's name for the status, such as "SUCCEEDED".
+func (s FinalStatus) Text() string { return strings.TrimPrefix(s.String(), "FINAL_STATUS_") }
+
+// Text is the state's name, such as "RUNNING".
+func (s ContainerState) Text() string { return strings.TrimPrefix(s.String(), "CONTAINER_STATE_") }
+
+// Text is the state's name, such as "RUNNING".
+func (s NodeState) Text() string { return strings.TrimPrefix(s.String(), "NODE_STATE_") }
+
+// Text is "master" or "executor".
+func (r ContainerRole) Text() string {
+	return strings.ToLower(strings.TrimPrefix(r.String(), "CONTAINER_ROLE_"))
+}
+
+// LastAttempt returns the current attempt, or the one with which the application ended.
+func (a *Application) LastAttempt() *Attempt {
+	if len(a.GetAttempts()) == 0 {
+		return nil
+	}
+	return a.Attempts[len(a.Attempts)-1]
+}

@@ -1,0 +1,56 @@
+package api
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+)
+
+// TokenKey signs and checks the container and log tokens of one node. Only that node and the
+// resource managers hold it, so a token is good nowhere else and no node can forge another's.
+type TokenKey []byte
+
+// ErrBadToken means that a token was altered, is for another node, or dates from before the node was lost.
+var ErrBadToken = errors.New("the token is not valid on this node")
+
+// NewTokenKey derives a node's key from the cluster's secret. The incarnation rises each
+// time that the node's containers are given up.
+func NewTokenKey(secret []byte, node string, incarnation uint32) TokenKey {
+	return TokenKey(secret).appendMAC(nil, fmt.Appendf(nil, "node token key %d %s", incarnation, node))
+}
+
+// Sign returns the token that states claims.
+func (k TokenKey) Sign(claims *TokenClaims) string {
+	// Marshal fails only on text that is not UTF-8, and claims are made of text that came by protobuf.
+	body, _ := proto.MarshalOptions{Deterministic: true}.MarshalAppend(make([]byte, 0, 192), claims)
+	return base64.RawURLEncoding.EncodeToString(k.appendMAC(body, body))
+}
+
+// Verify returns what a token states. Whether it has expired is the caller's to check,
+// since an old token still stops its container.
+func (k TokenKey) Verify(token string) (*TokenClaims, error) {
+	raw, err := base64.RawURLEncoding.DecodeString(token)
+	if err != nil || len(raw) < sha256.Size || len(k) == 0 {
+		return nil, ErrBadToken
+	}
+	body, mac := raw[:len(raw)-sha256.Size], raw[len(raw)-sha256.Size:]
+	claims := new(TokenClaims)
+	if !hmac.Equal(mac, k.appendMAC(nil, body)) || proto.Unmarshal(body, claims) != nil {
+		return nil, ErrBadToken
+	}
+	return claims, nil
+}
+
+func (k TokenKey) appendMAC(to, message []byte) []byte {
+	mac := hmac.New(sha256.New, k)
+	mac.Write(message)
+	return mac.Sum(to)
+}
+
+// Expired reports whether the token is too old to start a container or open a log.
+func (c *TokenClaims) Expired(now time.Time) bool { return now.UnixMilli() > c.GetExpiresMs() }
