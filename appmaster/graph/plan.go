@@ -14,6 +14,9 @@ type Plan struct {
 	// Result runs on an executor, once per task of the last stage. If it is nil the
 	// job only completes the shuffles that Final reads.
 	Result func(*Task) ([]byte, error)
+	// SideEffects says that Result hands records to the outside world. Such tasks are
+	// never speculated, and the job fails rather than roll them back.
+	SideEffects bool
 }
 
 // Outcome is what a job's tasks returned.
