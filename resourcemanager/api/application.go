@@ -6,6 +6,7 @@ import "strings"
 const (
 	MaxAskID           = 1<<16 - 1
 	MaxCheckpointBytes = 256 << 10
+	MaxDiagnosticBytes = 16 << 10
 )
 
 // ExecutorsAskID marks the grants, completions and refusals that stem from an executor template.
@@ -37,4 +38,15 @@ func (a *Application) LastAttempt() *Attempt {
 		return nil
 	}
 	return a.Attempts[len(a.Attempts)-1]
+}
+
+// ClipDiagnostics makes any text fit a diagnostics field: valid UTF-8, and at most
+// MaxDiagnosticBytes. It cuts from the middle, since a cause is stated first or last.
+func ClipDiagnostics(text string) string {
+	const gap = "\n[...]\n"
+	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= MaxDiagnosticBytes {
+		return text
+	}
+	const half = (MaxDiagnosticBytes - len(gap)) / 2
+	return strings.ToValidUTF8(text[:half]+gap+text[len(text)-half:], "")
 }

@@ -253,11 +253,13 @@ type ApplicationSpec struct {
 	ExecutorSize *Resources `protobuf:"bytes,7,opt,name=executor_size,json=executorSize,proto3" json:"executor_size,omitempty"`
 	// Executors that the resource manager starts and replaces by itself.
 	Executors *Executors `protobuf:"bytes,8,opt,name=executors,proto3" json:"executors,omitempty"`
-	// The application fails if its master has not registered this long after the submit.
+	// The application is killed if it has had no container this long after the submit.
 	StartDeadlineMs int64 `protobuf:"varint,9,opt,name=start_deadline_ms,json=startDeadlineMs,proto3" json:"start_deadline_ms,omitempty"`
 	// The application is killed this long after the submit. Its queue may set less.
-	LifetimeMs    int64    `protobuf:"varint,10,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
-	Tags          []string `protobuf:"bytes,11,rep,name=tags,proto3" json:"tags,omitempty"`
+	LifetimeMs int64    `protobuf:"varint,10,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
+	Tags       []string `protobuf:"bytes,11,rep,name=tags,proto3" json:"tags,omitempty"`
+	// Its containers run only on nodes with all of these.
+	Labels        []string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -369,13 +371,18 @@ func (x *ApplicationSpec) GetTags() []string {
 	return nil
 }
 
+func (x *ApplicationSpec) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // ContainerTemplate describes a container that the resource manager starts.
 type ContainerTemplate struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Size   *Resources             `protobuf:"bytes,1,opt,name=size,proto3" json:"size,omitempty"`
-	Launch *LaunchSpec            `protobuf:"bytes,2,opt,name=launch,proto3" json:"launch,omitempty"`
-	// Only a node with all of these will do.
-	Labels        []string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Size          *Resources             `protobuf:"bytes,1,opt,name=size,proto3" json:"size,omitempty"`
+	Launch        *LaunchSpec            `protobuf:"bytes,2,opt,name=launch,proto3" json:"launch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -420,13 +427,6 @@ func (x *ContainerTemplate) GetSize() *Resources {
 func (x *ContainerTemplate) GetLaunch() *LaunchSpec {
 	if x != nil {
 		return x.Launch
-	}
-	return nil
-}
-
-func (x *ContainerTemplate) GetLabels() []string {
-	if x != nil {
-		return x.Labels
 	}
 	return nil
 }
@@ -728,9 +728,11 @@ type Application struct {
 	// Only on request: live containers, and those that ended last.
 	Containers []*Container `protobuf:"bytes,23,rep,name=containers,proto3" json:"containers,omitempty"`
 	// The master's own web page.
-	TrackingUrl   string `protobuf:"bytes,24,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TrackingUrl string `protobuf:"bytes,24,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	// The artifact that the master named when it finished.
+	EventLogSha256 string `protobuf:"bytes,25,opt,name=event_log_sha256,json=eventLogSha256,proto3" json:"event_log_sha256,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
@@ -927,6 +929,13 @@ func (x *Application) GetContainers() []*Container {
 func (x *Application) GetTrackingUrl() string {
 	if x != nil {
 		return x.TrackingUrl
+	}
+	return ""
+}
+
+func (x *Application) GetEventLogSha256() string {
+	if x != nil {
+		return x.EventLogSha256
 	}
 	return ""
 }
@@ -1708,7 +1717,7 @@ var File_resourcemanager_api_application_proto protoreflect.FileDescriptor
 
 const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\n" +
-	"%resourcemanager/api/application.proto\x12\tbobbin.v1\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\x94\x03\n" +
+	"%resourcemanager/api/application.proto\x12\tbobbin.v1\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\xac\x03\n" +
 	"\x0fApplicationSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x14\n" +
@@ -1722,11 +1731,11 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\vlifetime_ms\x18\n" +
 	" \x01(\x03R\n" +
 	"lifetimeMs\x12\x12\n" +
-	"\x04tags\x18\v \x03(\tR\x04tags\"\x84\x01\n" +
+	"\x04tags\x18\v \x03(\tR\x04tags\x12\x16\n" +
+	"\x06labels\x18\f \x03(\tR\x06labels\"l\n" +
 	"\x11ContainerTemplate\x12(\n" +
 	"\x04size\x18\x01 \x01(\v2\x14.bobbin.v1.ResourcesR\x04size\x12-\n" +
-	"\x06launch\x18\x02 \x01(\v2\x15.bobbin.v1.LaunchSpecR\x06launch\x12\x16\n" +
-	"\x06labels\x18\x03 \x03(\tR\x06labels\"[\n" +
+	"\x06launch\x18\x02 \x01(\v2\x15.bobbin.v1.LaunchSpecR\x06launch\"[\n" +
 	"\tExecutors\x128\n" +
 	"\btemplate\x18\x01 \x01(\v2\x1c.bobbin.v1.ContainerTemplateR\btemplate\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\"^\n" +
@@ -1742,7 +1751,7 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"g\n" +
 	"\x15GetApplicationRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12'\n" +
-	"\x0fwith_containers\x18\x02 \x01(\bR\x0ewithContainers\"\xe2\x06\n" +
+	"\x0fwith_containers\x18\x02 \x01(\bR\x0ewithContainers\"\x8c\a\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1772,7 +1781,8 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\n" +
 	"containers\x18\x17 \x03(\v2\x14.bobbin.v1.ContainerR\n" +
 	"containers\x12!\n" +
-	"\ftracking_url\x18\x18 \x01(\tR\vtrackingUrl\"\xcc\x01\n" +
+	"\ftracking_url\x18\x18 \x01(\tR\vtrackingUrl\x12(\n" +
+	"\x10event_log_sha256\x18\x19 \x01(\tR\x0eeventLogSha256\"\xcc\x01\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12.\n" +
 	"\x13master_container_id\x18\x02 \x01(\tR\x11masterContainerId\x12\x17\n" +

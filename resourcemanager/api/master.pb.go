@@ -25,14 +25,15 @@ const (
 type Ask struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the master, from 0 to 65535. A later ask with the same id replaces this one.
+	// Lower ids are served first.
 	Id uint32 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// How many grants the attempt wants under this id in all, counting those that it has had.
 	// To get n more, send the number received so far plus n; to cancel, send 0. A running total
 	// cannot be misread when it crosses a grant on the wire, or is sent again after a failover.
 	Total int64      `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
 	Size  *Resources `protobuf:"bytes,3,opt,name=size,proto3" json:"size,omitempty"`
-	// Among one application's asks, higher goes first.
-	Priority int32 `protobuf:"varint,4,opt,name=priority,proto3" json:"priority,omitempty"`
+	// Fill nodes up, or spread over them. The default is the queue's choice.
+	Pack *bool `protobuf:"varint,4,opt,name=pack,proto3,oneof" json:"pack,omitempty"`
 	// Preferred nodes (ids or hosts) and racks.
 	Nodes []string `protobuf:"bytes,5,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	Racks []string `protobuf:"bytes,6,rep,name=racks,proto3" json:"racks,omitempty"`
@@ -97,11 +98,11 @@ func (x *Ask) GetSize() *Resources {
 	return nil
 }
 
-func (x *Ask) GetPriority() int32 {
-	if x != nil {
-		return x.Priority
+func (x *Ask) GetPack() bool {
+	if x != nil && x.Pack != nil {
+		return *x.Pack
 	}
-	return 0
+	return false
 }
 
 func (x *Ask) GetNodes() []string {
@@ -993,10 +994,12 @@ type FinishRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Status FinalStatus            `protobuf:"varint,1,opt,name=status,proto3,enum=bobbin.v1.FinalStatus" json:"status,omitempty"`
 	// Taken as 0 on success, and as 1 if it is 0 otherwise.
-	ExitCode      int32  `protobuf:"varint,2,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
-	Diagnostics   string `protobuf:"bytes,3,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ExitCode    int32  `protobuf:"varint,2,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	Diagnostics string `protobuf:"bytes,3,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	// An uploaded artifact, kept for as long as the application is remembered.
+	EventLogSha256 string `protobuf:"bytes,4,opt,name=event_log_sha256,json=eventLogSha256,proto3" json:"event_log_sha256,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *FinishRequest) Reset() {
@@ -1050,6 +1053,13 @@ func (x *FinishRequest) GetDiagnostics() string {
 	return ""
 }
 
+func (x *FinishRequest) GetEventLogSha256() string {
+	if x != nil {
+		return x.EventLogSha256
+	}
+	return ""
+}
+
 type FinishResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1090,17 +1100,18 @@ var File_resourcemanager_api_master_proto protoreflect.FileDescriptor
 
 const file_resourcemanager_api_master_proto_rawDesc = "" +
 	"\n" +
-	" resourcemanager/api/master.proto\x12\tbobbin.v1\x1a%resourcemanager/api/application.proto\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\xf2\x01\n" +
+	" resourcemanager/api/master.proto\x12\tbobbin.v1\x1a%resourcemanager/api/application.proto\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\xf8\x01\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12(\n" +
-	"\x04size\x18\x03 \x01(\v2\x14.bobbin.v1.ResourcesR\x04size\x12\x1a\n" +
-	"\bpriority\x18\x04 \x01(\x05R\bpriority\x12\x14\n" +
+	"\x04size\x18\x03 \x01(\v2\x14.bobbin.v1.ResourcesR\x04size\x12\x17\n" +
+	"\x04pack\x18\x04 \x01(\bH\x00R\x04pack\x88\x01\x01\x12\x14\n" +
 	"\x05nodes\x18\x05 \x03(\tR\x05nodes\x12\x14\n" +
 	"\x05racks\x18\x06 \x03(\tR\x05racks\x12'\n" +
 	"\x0fstrict_locality\x18\a \x01(\bR\x0estrictLocality\x12\x16\n" +
 	"\x06labels\x18\b \x03(\tR\x06labels\x12\x12\n" +
-	"\x04gang\x18\t \x01(\bR\x04gang\"\xba\x02\n" +
+	"\x04gang\x18\t \x01(\bR\x04gangB\a\n" +
+	"\x05_pack\"\xba\x02\n" +
 	"\x0fAllocateRequest\x12\"\n" +
 	"\x04asks\x18\x01 \x03(\v2\x0e.bobbin.v1.AskR\x04asks\x12\x1a\n" +
 	"\breleases\x18\x02 \x03(\tR\breleases\x124\n" +
@@ -1162,11 +1173,12 @@ const file_resourcemanager_api_master_proto_rawDesc = "" +
 	"Checkpoint\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\"\x17\n" +
-	"\x15SetCheckpointResponse\"~\n" +
+	"\x15SetCheckpointResponse\"\xa8\x01\n" +
 	"\rFinishRequest\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.bobbin.v1.FinalStatusR\x06status\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12 \n" +
-	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"\x10\n" +
+	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12(\n" +
+	"\x10event_log_sha256\x18\x04 \x01(\tR\x0eeventLogSha256\"\x10\n" +
 	"\x0eFinishResponse2\xfb\x02\n" +
 	"\aMasters\x12G\n" +
 	"\bAllocate\x12\x1a.bobbin.v1.AllocateRequest\x1a\x1b.bobbin.v1.AllocateResponse(\x010\x01\x12U\n" +
@@ -1255,6 +1267,7 @@ func file_resourcemanager_api_master_proto_init() {
 	file_resourcemanager_api_application_proto_init()
 	file_resourcemanager_api_container_proto_init()
 	file_resourcemanager_api_resources_proto_init()
+	file_resourcemanager_api_master_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
