@@ -1,0 +1,48 @@
+// Bobbin runs batch work on a cluster. This one program is the daemons and their client.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the program at once.
+	os.Exit(cli.Execute(ctx, newRootCommand()))
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "bobbin",
+		Short: "Run batch work on one machine or ten thousand",
+	}
+	root.PersistentFlags().String("profile", "", "the file that names the cluster and holds your credential (default $BOBBIN_PROFILE, then your config folder)")
+	// Commands for users.
+	root.AddCommand()
+	// Commands for operators.
+	root.AddCommand()
+	return root
+}
+
+// profileFlag returns --profile, which is empty unless given.
+func profileFlag(command *cobra.Command) string { return command.Flag("profile").Value.String() }
+
+// withClient makes the RunE of a command that talks to the cluster of the user's profile.
+func withClient(run func(command *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		c, err := client.Connect(client.Options{Profile: profileFlag(command)})
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return run(command, c, args)
+	}
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin-cluster/bobbin/internal/rpc"
+)
+
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+// ExitError ends the program with a code of its own. With a nil Err, nothing is printed.
+type ExitError struct {
+	Code int
+	Err  error
+}
+
+func (e *ExitError) Error() string {
+	if e.Err == nil {
+		return fmt.Sprintf("exit code %d", e.Code)
+	}
+	return e.Err.Error()
+}
+
+func (e *ExitError) Unwrap() error { return e.Err }
+
+// Usagef reports a wrong call.
+func Usagef(format string, args ...any) error {
+	return &ExitError{Code: exitUsage, Err: fmt.Errorf(format, args...)}
+}
+
+// Execute runs a tree of commands, prints any error, and returns the exit code.
+func Execute(ctx context.Context, root *cobra.Command) int {
+	root.SilenceErrors, root.SilenceUsage = true, true
+	started := false
+	prepare(root, &started)
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	exit, own := errors.AsType[*ExitError](err)
+	switch {
+	case own && exit.Err == nil:
+		return exit.Code
+	case own:
+	case !started: // Cobra refused the flags or the arguments.
+		exit = &ExitError{exitUsage, fmt.Errorf("%w (see `%s --help`)", err, command.CommandPath())}
+	case ctx.Err() != nil && errors.Is(rpc.Plain(err), context.Canceled):
+		exit = &ExitError{exitInterrupted, errors.New("interrupted")}
+	default:
+		exit = &ExitError{exitFailure, err}
+	}
+	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), Lines(strings.TrimSpace(rpc.Plain(exit.Err).Error())))
+	return exit.Code
+}
+
+// prepare notes when a command's own code starts, and makes groups refuse an unknown
+// subcommand, which cobra would answer with help and success.
+func prepare(command *cobra.Command, started *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(command *cobra.Command, args []string) error {
+			*started = true
+			return run(command, args)
+		}
+	} else if command.HasSubCommands() {
+		command.Args = refuseUnknown
+		command.SuggestionsMinimumDistance = 2
+		command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	}
+	for _, child := range command.Commands() {
+		prepare(child, started)
+	}
+}
+
+func refuseUnknown(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := command.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
+	}
+	return fmt.Errorf("unknown command %q", args[0])
+}
