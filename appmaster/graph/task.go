@@ -1,6 +1,10 @@
 package graph
 
-import "context"
+import (
+	"context"
+
+	"github.com/bobbin-cluster/bobbin/appmaster/internal/memory"
+)
 
 // Task is one run of one partition on an executor.
 type Task struct {
@@ -38,6 +42,25 @@ type Task struct {
 	Cached []Block
 	// Metrics is filled in by the data path.
 	Metrics Metrics
+
+	budget *memory.Budget
+}
+
+// Count adds n to one of the job's counters, if the task succeeds. It is not safe for
+// concurrent use.
+func (t *Task) Count(name string, n int64) {
+	if t.Counters == nil {
+		t.Counters = map[string]int64{}
+	}
+	t.Counters[name] += n
+}
+
+// Memory returns the budget that the task's tables and buffers share.
+func (t *Task) Memory() *memory.Budget {
+	if t.budget == nil {
+		t.budget = memory.NewBudget(t.Worker.plan.Task)
+	}
+	return t.budget
 }
 
 // Block is one partition of a cached node.
