@@ -13,10 +13,11 @@ import (
 
 // cachedPartition holds its first blocks in memory and those that did not fit in a file.
 type cachedPartition struct {
-	blocks []blocks.Block
-	held   int64
-	path   string
-	onDisk int // blocks
+	version int
+	blocks  []blocks.Block
+	held    int64
+	path    string
+	onDisk  int // blocks
 }
 
 func (p *cachedPartition) drop(pool *memory.Pool) {
@@ -33,9 +34,9 @@ func (t *Task) ReadCached(block Block, fill func(store func(data []byte, records
 	w.mu.Lock()
 	p := w.keptBy(block.Node.Instance()).cached[block]
 	w.mu.Unlock()
-	if p == nil {
+	if version := t.CacheVersions[block.Node]; p == nil || p.version != version {
 		var err error
-		if p, err = w.fillCache(block, fill); err != nil {
+		if p, err = w.fillCache(block, version, fill); err != nil {
 			return err
 		}
 	}
@@ -83,8 +84,8 @@ func (w *Worker) evict(block Block, p *cachedPartition, cause error) error {
 }
 
 // fillCache returns the partition as stored, by this task or by one that was quicker.
-func (w *Worker) fillCache(block Block, fill func(func([]byte, int) error) error) (*cachedPartition, error) {
-	writer := cacheWriter{worker: w, partition: new(cachedPartition)}
+func (w *Worker) fillCache(block Block, version int, fill func(func([]byte, int) error) error) (*cachedPartition, error) {
+	writer := cacheWriter{worker: w, partition: &cachedPartition{version: version}}
 	stored := false
 	defer func() {
 		if !stored {
@@ -101,10 +102,14 @@ func (w *Worker) fillCache(block Block, fill func(func([]byte, int) error) error
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	cached := w.keptBy(block.Node.Instance()).cached
-	if cached[block] == nil {
-		cached[block], stored = writer.partition, true
+	if other := cached[block]; other != nil {
+		if other.version == version {
+			return other, nil
+		}
+		other.drop(w.cache)
 	}
-	return cached[block], nil
+	cached[block], stored = writer.partition, true
+	return writer.partition, nil
 }
 
 type cacheWriter struct {

@@ -23,6 +23,8 @@ type Action[R any] struct {
 	Task func(*Task) ([]byte, error)
 	// Drive runs on the driver. It calls RunPlan as often as it needs to.
 	Drive func(Runner, *Plan) (R, error)
+	// SideEffects becomes [Plan.SideEffects].
+	SideEffects bool
 }
 
 // Define registers a job. Call it in a package-level variable's declaration, so that
@@ -34,7 +36,7 @@ func Define[A, R any](name string, build func(b *Builder, args A) Action[R]) *Jo
 	job := &Job[A, R]{name, build}
 	register(name, func(b *Builder) any {
 		action := buildWith(b, build)
-		return &Plan{Final: action.Final, Result: action.Task}
+		return &Plan{Final: action.Final, Result: action.Task, SideEffects: action.SideEffects}
 	})
 	return job
 }
@@ -61,7 +63,8 @@ func (j *Job[A, R]) Run(runner Runner, args A) (R, error) {
 	}
 	defer runner.Release(b.call.Instance)
 	return action.Drive(runner, &Plan{
-		Name: j.name, Instance: b.call.Instance, Recipe: encoded, Final: action.Final, Result: action.Task,
+		Name: j.name, Instance: b.call.Instance, Recipe: encoded,
+		Final: action.Final, Result: action.Task, SideEffects: action.SideEffects,
 	})
 }
 

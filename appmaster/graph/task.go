@@ -24,6 +24,9 @@ type Task struct {
 	// Inputs locates the shuffles that the stage reads. One behind a fully cached
 	// node may be absent; needing it after all is a FetchError with no executor.
 	Inputs map[ID]*Input
+	// CacheVersions rises for a cached node when a shuffle beneath it is rolled back. A
+	// cached partition is valid only for the version that it was computed under.
+	CacheVersions map[ID]int
 	// Resources holds the ids of the named resources, such as GPUs, given to the task.
 	Resources map[string][]string
 	// Worker is what the tasks of one executor share.

@@ -15,7 +15,7 @@ import (
 
 const (
 	maxIdle      = 256
-	stallTimeout = time.Minute
+	stallTimeout = 10 * time.Second
 	maxMessage   = 4 << 10
 )
 
