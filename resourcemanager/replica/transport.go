@@ -1,0 +1,54 @@
+package replica
+
+import (
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	callTimeout  = 10 * time.Second
+	redialPeriod = 100 * time.Millisecond
+)
+
+// transport is raft's own, with two changes to AppendEntries.
+type transport struct {
+	*raft.NetworkTransport
+	replica *Replica
+	raft    atomic.Pointer[raft.Raft] // Raft starts using the transport before it is returned.
+}
+
+func newTransport(r *Replica) *transport {
+	return &transport{replica: r, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream:                  r.network,
+		Logger:                  raftLogger(r.config.Log),
+		MaxPool:                 3,
+		Timeout:                 callTimeout,
+		MsgpackUseNewTimeFormat: true,
+	})}
+}
+
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && request.LeaderCommitIndex == 0 && len(request.Entries) == 0
+	// Heartbeats never touch the disk, so they would keep a leader in place that can commit nothing.
+	if heartbeat && t.replica.store.stalled() {
+		return errors.New("withheld while a write to the log hangs")
+	}
+	for {
+		err := t.NetworkTransport.AppendEntries(id, target, request, response)
+		// Raft backs off from a member that is down for up to 10 s, which would leave it
+		// useless for that long after its restart. So the waiting is done here.
+		if heartbeat || !errors.As(err, new(dialError)) || !t.stillOwes(id, request.Term) || !sleep(t.replica.closing, redialPeriod) {
+			return err
+		}
+	}
+}
+
+func (t *transport) stillOwes(id raft.ServerID, term uint64) bool {
+	r := t.raft.Load()
+	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
+		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
+}
