@@ -50,3 +50,16 @@ func ClipDiagnostics(text string) string {
 	const half = (MaxDiagnosticBytes - len(gap)) / 2
 	return strings.ToValidUTF8(text[:half]+gap+text[len(text)-half:], "")
 }
+
+// Artifacts returns the hashes of the stored files that the templates name. A nil template names none.
+func Artifacts(templates ...*ContainerTemplate) []string {
+	var hashes []string
+	for _, template := range templates {
+		for _, file := range template.GetLaunch().GetFiles() {
+			if file.GetUrl() == "" {
+				hashes = append(hashes, file.GetSha256())
+			}
+		}
+	}
+	return hashes
+}

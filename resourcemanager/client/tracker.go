@@ -1,0 +1,55 @@
+package client
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+)
+
+// NodeAgent is the node's side of a [NodeTracker]. Its methods are called one at a time.
+type NodeAgent interface {
+	// Registration states all that the node knows. It is called for each new stream, and
+	// replaces whatever was reported before the call.
+	Registration() *api.NodeReport
+	// Obey carries out the leader's orders. It should not block for long.
+	Obey(*api.NodeOrders)
+}
+
+// NodeTracker keeps a node registered with whichever manager leads.
+type NodeTracker struct {
+	client *Client
+	agent  NodeAgent
+	talk   *conversation[api.NodeReport, api.NodeOrders]
+}
+
+// NewNodeTracker returns a tracker that does nothing until it is run.
+func (c *Client) NewNodeTracker(agent NodeAgent) *NodeTracker {
+	return &NodeTracker{client: c, agent: agent, talk: newConversation[api.NodeReport, api.NodeOrders]()}
+}
+
+// Run registers, sends heartbeats and reconnects until ctx ends or the node is refused.
+func (t *NodeTracker) Run(ctx context.Context) error {
+	return t.client.DoForever(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
+		return t.talk.hold(ctx, api.NewNodeTrackerClient(conn).Track, t.agent.Registration, t.hear)
+	})
+}
+
+func (t *NodeTracker) hear(_ context.Context, orders *api.NodeOrders) {
+	if registered := orders.GetRegistered(); registered != nil {
+		t.talk.beatEvery(registered.GetHeartbeatIntervalMs())
+	}
+	t.agent.Obey(orders)
+}
+
+// Report tells the leader that containers have started or ended. It never blocks.
+// The agent must list an exit in each registration until it is acknowledged.
+func (t *NodeTracker) Report(statuses ...*api.ContainerStatus) {
+	t.talk.change(func(report *api.NodeReport) { report.Containers = append(report.Containers, statuses...) })
+}
+
+// SetHealth tells the leader how the node is. It never blocks.
+func (t *NodeTracker) SetHealth(health *api.NodeHealth) {
+	t.talk.change(func(report *api.NodeReport) { report.Health = health })
+}

@@ -1,0 +1,181 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/state/statepb"
+)
+
+const (
+	// DefaultMaxAttempts applies when a spec names none.
+	DefaultMaxAttempts = 2
+	// maxUnchargedAttempts stops a master that is forever preempted, or forever meets broken nodes.
+	maxUnchargedAttempts = 100
+	keptAttempts         = 10
+)
+
+// Application is one submitted application. A later change may make a new one, so do not keep it.
+type Application struct {
+	*statepb.Submit
+	*statepb.Status
+	Executors  *api.Executors
+	Checkpoint []byte
+
+	owner *byte
+}
+
+// Attempt returns the current attempt, or the last if the application has ended.
+func (a *Application) Attempt() *statepb.Attempt { return a.Attempts[len(a.Attempts)-1] }
+
+// Ended reports whether the application has its outcome. Its containers may outlast that.
+func (a *Application) Ended() bool { return a.Outcome != nil }
+
+// Current reports whether that attempt may still act for the application.
+func (a *Application) Current(attempt uint32) bool {
+	return !a.Ended() && a.Attempt().Number == attempt
+}
+
+// Unmanaged reports whether the submitter acts as the master.
+func (a *Application) Unmanaged() bool { return a.Spec.GetMaster() == nil }
+
+// State returns where the application is in its life.
+func (a *Application) State() api.ApplicationState {
+	switch {
+	case !a.Ended() && a.Attempt().Registered:
+		return api.ApplicationState_APPLICATION_STATE_RUNNING
+	case !a.Ended():
+		return api.ApplicationState_APPLICATION_STATE_ACCEPTED
+	case a.Outcome.Status == api.FinalStatus_FINAL_STATUS_SUCCEEDED:
+		return api.ApplicationState_APPLICATION_STATE_FINISHED
+	case a.Outcome.Status == api.FinalStatus_FINAL_STATUS_KILLED:
+		return api.ApplicationState_APPLICATION_STATE_KILLED
+	default:
+		return api.ApplicationState_APPLICATION_STATE_FAILED
+	}
+}
+
+// ApplicationID returns the public name of an application.
+func (c *Cluster) ApplicationID(number uint32) api.ApplicationID {
+	return api.ApplicationID{Cluster: c.foundedMs, Number: number}
+}
+
+// NextApplication returns the number for the next submit.
+func (c *Cluster) NextApplication() uint32 { return c.lastApplication + 1 }
+
+// Application returns nil for one that never was, or has left the history.
+func (c *Cluster) Application(number uint32) *Application {
+	app, _ := c.applications.Get(number)
+	return app
+}
+
+// Submitted returns the application that a user's request made, or nil.
+func (c *Cluster) Submitted(user, requestID string) *Application {
+	number, _ := c.requests.Get(pair(user, requestID))
+	return c.Application(number)
+}
+
+// Applications yields all applications, oldest first.
+func (c *Cluster) Applications() iter.Seq2[uint32, *Application] { return c.applications.Scan }
+
+// ApplicationsDownFrom yields the applications up to that number, newest first.
+func (c *Cluster) ApplicationsDownFrom(number uint32) iter.Seq2[uint32, *Application] {
+	return func(yield func(uint32, *Application) bool) { c.applications.Descend(number, yield) }
+}
+
+func pair(first, second string) string { return first + "\x00" + second }
+
+// edit returns an application that may be changed in place, or nil.
+func (c *Cluster) edit(number uint32) *Application {
+	app := c.Application(number)
+	if app == nil || app.owner == c.owner {
+		return app
+	}
+	own := *app
+	own.Status, own.owner = proto.CloneOf(app.Status), c.owner
+	c.applications.Set(number, &own)
+	return &own
+}
+
+func (c *Cluster) editActive(number uint32) *Application {
+	if app := c.Application(number); app == nil || app.Ended() {
+		return nil
+	}
+	return c.edit(number)
+}
+
+func (c *Cluster) submit(op *statepb.Submit) {
+	if op.GetApp() <= c.lastApplication || c.Submitted(op.User, op.RequestId) != nil {
+		return
+	}
+	c.lastApplication = op.App
+	c.insert(&Application{
+		Submit:    op,
+		Status:    &statepb.Status{SubmittedMs: c.nowMs, Attempts: []*statepb.Attempt{{Number: 1, StartedMs: c.nowMs}}},
+		Executors: op.Spec.GetExecutors(),
+	})
+}
+
+func (c *Cluster) insert(app *Application) {
+	app.owner = c.owner
+	c.applications.Set(app.App, app)
+	c.requests.Set(pair(app.User, app.RequestId), app.App)
+}
+
+func (c *Cluster) registerMaster(op *statepb.RegisterMaster) {
+	if app := c.editActive(op.GetApp()); app != nil {
+		app.Attempt().Registered, app.Attempt().TrackingUrl = true, op.TrackingUrl
+		app.StartedMs = cmp.Or(app.StartedMs, c.nowMs)
+	}
+}
+
+func (c *Cluster) setExecutors(op *statepb.SetExecutors) {
+	if app := c.editActive(op.GetApp()); app != nil {
+		template := cmp.Or(op.Executors.GetTemplate(), app.Executors.GetTemplate())
+		app.Executors = &api.Executors{Template: template, Count: op.Executors.GetCount()}
+	}
+}
+
+func (c *Cluster) setCheckpoint(op *statepb.SetCheckpoint) {
+	if app := c.editActive(op.GetApp()); app != nil && op.Checkpoint.GetSequence() > app.Attempt().CheckpointSequence {
+		app.Checkpoint, app.Attempt().CheckpointSequence = op.Checkpoint.Data, op.Checkpoint.Sequence
+	}
+}
+
+// failAttempt starts the next attempt, or fails the application if it has none left.
+func (c *Cluster) failAttempt(app *Application, exitCode int32, diagnostics string, charged bool) {
+	if charged {
+		app.ChargedAttempts++
+	}
+	failed := app.Attempt()
+	failed.Diagnostics = diagnostics
+	allowed := cmp.Or(app.Spec.GetMaxAttempts(), DefaultMaxAttempts)
+	if app.Unmanaged() || app.ChargedAttempts >= allowed || int32(failed.Number)-app.ChargedAttempts >= maxUnchargedAttempts {
+		if failed.Number > 1 {
+			diagnostics = fmt.Sprintf("after %d attempts, %s", failed.Number, diagnostics)
+		}
+		c.end(app, &statepb.End{Status: api.FinalStatus_FINAL_STATUS_FAILED, ExitCode: exitCode, Diagnostics: diagnostics})
+		return
+	}
+	c.closeAttempt(app)
+	app.Executors = app.Spec.GetExecutors()
+	app.Attempts = append(app.Attempts, &statepb.Attempt{Number: failed.Number + 1, StartedMs: c.nowMs})
+	app.Attempts = slices.Delete(app.Attempts, 0, max(0, len(app.Attempts)-keptAttempts))
+}
+
+func (c *Cluster) closeAttempt(app *Application) {
+	app.Attempt().FinishedMs = c.nowMs
+	deleteWithin(&c.granted, app.App)
+	c.trim(app, app.LastCompletion)
+}
+
+func (c *Cluster) end(app *Application, outcome *statepb.End) {
+	c.closeAttempt(app)
+	app.Outcome, app.FinishedMs = outcome, c.nowMs
+	c.retireIfDone(app)
+}
