@@ -5,13 +5,11 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
-	"github.com/bobbin-cluster/bobbin/internal/atomicfile"
+	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 )
 
 const (
@@ -30,7 +28,6 @@ type Identity struct {
 }
 
 type storedIdentity struct {
-	Version     int       `json:"version"`
 	Authority   Authority `json:"authority"`
 	Certificate string    `json:"certificate"`
 	Key         string    `json:"key"`
@@ -48,23 +45,16 @@ func ParseIdentity(authority Authority, certificate, key string) (*Identity, err
 	}
 	// Sending the authority along lets a joiner, who knows only its hash, check the chain.
 	pair.Certificate = append(pair.Certificate, root.Raw)
-	stored := storedIdentity{identityVersion, authority, certificate, key}
+	stored := storedIdentity{authority, certificate, key}
 	return &Identity{principalOf(pair.Leaf), authority, stored, pair, root}, nil
 }
 
 // LoadIdentity reads the identity in a daemon's folder. With none, the error is fs.ErrNotExist.
 func LoadIdentity(dir string) (*Identity, error) {
 	path := filepath.Join(dir, identityFile)
-	data, err := os.ReadFile(path)
+	stored, err := ondisk.Read[storedIdentity](path, identityVersion)
 	if err != nil {
 		return nil, err
-	}
-	var stored storedIdentity
-	if err := json.Unmarshal(data, &stored); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	if stored.Version > identityVersion {
-		return nil, fmt.Errorf("%s has format %d, and this bobbin reads up to %d: upgrade it", path, stored.Version, identityVersion)
 	}
 	identity, err := ParseIdentity(stored.Authority, stored.Certificate, stored.Key)
 	if err != nil {
@@ -75,11 +65,7 @@ func LoadIdentity(dir string) (*Identity, error) {
 
 // Save writes the identity into a daemon's folder, for its owner's eyes only.
 func (id *Identity) Save(dir string) error {
-	data, err := json.MarshalIndent(id.stored, "", "  ")
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(filepath.Join(dir, identityFile), data)
+	return ondisk.Write(filepath.Join(dir, identityFile), identityVersion, id.stored)
 }
 
 // AuthorityHash is what join tokens pin.

@@ -32,7 +32,8 @@ type Client struct {
 
 	mu       sync.Mutex
 	managers map[string]*manager
-	members  []string // As the cluster last listed them.
+	members  []string // As the leader last listed them.
+	hearsay  []string // What other managers have listed since.
 	leader   string   // A guess.
 	served   bool     // Whether a leader has ever answered.
 	closed   bool
@@ -143,7 +144,7 @@ func (c *Client) Addresses() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var addresses []string
-	for _, address := range slices.Concat([]string{c.leader}, c.members, c.config.Addresses) {
+	for _, address := range slices.Concat([]string{c.leader}, c.members, c.hearsay, c.config.Addresses) {
 		if address != "" && !slices.Contains(addresses, address) {
 			addresses = append(addresses, address)
 		}

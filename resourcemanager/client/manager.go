@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -128,24 +129,30 @@ func (o *observedConn) observe(md metadata.MD) {
 	if len(view.Managers) == 0 {
 		return
 	}
-	c := o.client
+	if view.Serving {
+		o.served.Store(true)
+	}
+	if news := o.client.learn(o.manager.address, view); news && o.client.config.OnNewManager != nil {
+		o.client.config.OnNewManager(view.Managers)
+	}
+}
+
+// learn reports whether the leader has named a manager that it had not named before.
+func (c *Client) learn(from string, view rpc.View) bool {
 	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !view.Serving {
+		// It may have been removed long ago, so its word only adds to what is known.
+		c.hearsay = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.hearsay, view.Managers))))
+		c.leader = cmp.Or(view.Leader, c.leader)
+		return false
+	}
 	known := c.members
 	if known == nil {
 		known = c.config.Addresses
 	}
-	c.members = view.Managers
-	if view.Serving {
-		o.served.Store(true)
-		c.leader, c.served = o.manager.address, true
-	} else if view.Leader != "" {
-		c.leader = view.Leader
-	}
-	c.mu.Unlock()
-	isNew := func(address string) bool { return !slices.Contains(known, address) }
-	if c.config.OnNewManager != nil && slices.ContainsFunc(view.Managers, isNew) {
-		c.config.OnNewManager(view.Managers)
-	}
+	c.members, c.hearsay, c.leader, c.served = view.Managers, nil, from, true
+	return slices.ContainsFunc(view.Managers, func(address string) bool { return !slices.Contains(known, address) })
 }
 
 type observedStream struct {

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 )
 
 // formatVersion covers the store, the framing of entries and the framing of snapshots.
@@ -19,7 +21,8 @@ const formatVersion = 1
 // Machine is replicated state. No two of its methods are called at once.
 type Machine[R any] interface {
 	// Apply runs a committed command. It runs on every manager, and again after a restart,
-	// so it must depend on nothing but the state and the command.
+	// so it must depend on nothing but the state and the command. A result that is an
+	// ondisk.NewerError stops the replica, since skipping a command would fork the state.
 	Apply(index uint64, command []byte) R
 	// Snapshot captures the state quickly. The function that it returns encodes the
 	// capture, while later commands are being applied.
@@ -41,18 +44,6 @@ func Attach[R any](r *Replica, name string, m Machine[R]) *Log[R] {
 		restore:  m.Restore,
 	})
 	return &Log[R]{name}
-}
-
-// NewerFormatError reports stored data that only a later version can read. A machine that
-// returns one from Apply or Restore stops the replica: skipping the command would leave
-// this manager with a state of its own.
-type NewerFormatError struct {
-	What         string
-	Found, Known uint64
-}
-
-func (e *NewerFormatError) Error() string {
-	return fmt.Sprintf("%s has format %d, and this bobbin reads up to %d: upgrade it", e.What, e.Found, e.Known)
 }
 
 type machine struct {
@@ -94,7 +85,7 @@ func encodeEntry(name string, term uint64, command []byte) []byte {
 func decodeEntry(entry []byte) (name []byte, term uint64, command []byte, err error) {
 	const header = 10
 	if len(entry) > 0 && entry[0] > formatVersion {
-		return nil, 0, nil, &NewerFormatError{"the log", uint64(entry[0]), formatVersion}
+		return nil, 0, nil, ondisk.Check("the log", uint64(entry[0]), formatVersion)
 	}
 	if len(entry) < header || len(entry) < header+int(entry[header-1]) {
 		return nil, 0, nil, errors.New("it is cut short")
@@ -134,13 +125,11 @@ func (f *fsm) apply(entry *raft.Log) (any, error) {
 		return nil, err
 	}
 	result := m.apply(entry.Index, command)
-	if err, ok := result.(error); ok && isNewerFormat(err) {
+	if err, ok := result.(error); ok && ondisk.IsNewer(err) {
 		return nil, err
 	}
 	return result, nil
 }
-
-func isNewerFormat(err error) bool { return errors.As(err, new(*NewerFormatError)) }
 
 func (f *fsm) machine(name string) (*machine, error) {
 	for i := range f.machines {

@@ -50,7 +50,7 @@ func (r *Replica) Import(state io.Reader) (err error) {
 	if err := r.Export(sink); err != nil {
 		return errors.Join(err, sink.Cancel())
 	}
-	return errors.Join(sink.Close(), s.SetUint64(termKey, 1))
+	return errors.Join(sink.Close(), s.SetUint64(currentTermKey, 1))
 }
 
 // Recover makes this member a group of one. Everything in its log then counts as

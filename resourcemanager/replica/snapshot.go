@@ -9,6 +9,8 @@ import (
 	"net/http/httputil"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 )
 
 // A snapshot is a header line, then for each machine its name on a line and its data. The
@@ -99,8 +101,8 @@ func (f *fsm) restore(r *bufio.Reader) error {
 func readSnapshotHeader(r *bufio.Reader) (index uint64, machines int, err error) {
 	var version uint64
 	_, err = fmt.Fscanf(r, snapshotHeader, &version, &index, &machines)
-	if version > formatVersion {
-		return 0, 0, &NewerFormatError{"the snapshot", version, formatVersion}
+	if err := ondisk.Check("the snapshot", version, formatVersion); err != nil {
+		return 0, 0, err
 	}
 	if err != nil {
 		return 0, 0, fmt.Errorf("it has no snapshot's header: %w", err)

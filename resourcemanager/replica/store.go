@@ -18,13 +18,15 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 )
 
 const logFile = "raft.db"
 
 var (
 	versionKey = []byte("BobbinFormat")
-	termKey    = []byte("CurrentTerm") // Raft's own.
+	currentTermKey    = []byte("CurrentTerm") // Raft's own.
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
@@ -86,7 +88,7 @@ func openStore(config Config) (*store, error) {
 	if err == nil {
 		return openBolt(config, false)
 	}
-	if isNewerFormat(err) || errors.Is(err, errLocked) || errors.Is(err, fs.ErrPermission) {
+	if ondisk.IsNewer(err) || errors.Is(err, errLocked) || errors.Is(err, fs.ErrPermission) {
 		return nil, err
 	}
 	if damaged, ok := errors.AsType[*DamagedError](err); ok {
@@ -110,56 +112,50 @@ func inspect(config Config, path string) (err error) {
 	if err != nil {
 		return err
 	}
-	first, last, err := s.checkLog(path)
-	// A panic skips this, since Close would wait for the transaction that it broke off.
-	if err := errors.Join(err, s.Close()); err != nil {
+	// A panic skips Close, which could wait for a transaction that was broken off.
+	if err := s.check(config.Dir); err != nil {
+		s.Close()
 		return err
 	}
-	if covered := s.newestSoundSnapshot(); first > covered+1 || last == 0 && covered == 0 && s.hasSnapshots() {
-		return &DamagedError{filepath.Join(config.Dir, "snapshots"), fmt.Errorf("no sound snapshot holds what came before the log's first entry, %d", first)}
+	return s.Close()
+}
+
+func (s *store) check(dir string) error {
+	version, err := s.GetUint64(versionKey)
+	if err != nil {
+		return fmt.Errorf("it has no format version: %w", err)
+	}
+	first, errFirst := s.FirstIndex()
+	last, errLast := s.LastIndex()
+	if err := errors.Join(ondisk.Check(filepath.Join(dir, logFile), version, formatVersion), errFirst, errLast); err != nil {
+		return err
+	}
+	if first > last {
+		return fmt.Errorf("its entries run from %d back to %d", first, last)
+	}
+	covered, found := s.newestSoundSnapshot()
+	if first > covered+1 || last == 0 && covered == 0 && found > 0 {
+		return &DamagedError{filepath.Join(dir, "snapshots"), errors.New("no sound snapshot holds what came before the log")}
+	}
+	for index := max(first, 1); index <= last; index++ {
+		// A crash just after a snapshot was installed can leave a gap behind it.
+		if err := s.GetLog(index, new(raft.Log)); err != nil && (index > covered || !errors.Is(err, raft.ErrLogNotFound)) {
+			return fmt.Errorf("entry %d: %w", index, err)
+		}
 	}
 	return nil
 }
 
-func (s *store) checkLog(path string) (first, last uint64, err error) {
-	version, err := s.GetUint64(versionKey)
-	if err != nil {
-		return 0, 0, fmt.Errorf("it has no format version: %w", err)
-	}
-	if version > formatVersion {
-		return 0, 0, &NewerFormatError{path, version, formatVersion}
-	}
-	first, errFirst := s.FirstIndex()
-	last, errLast := s.LastIndex()
-	if err := errors.Join(errFirst, errLast); err != nil || last == 0 {
-		return 0, 0, err
-	}
-	if first > last {
-		return 0, 0, fmt.Errorf("its entries run from %d back to %d", first, last)
-	}
-	for index := first; index <= last; index++ {
-		if err := s.GetLog(index, new(raft.Log)); err != nil {
-			return 0, 0, fmt.Errorf("entry %d: %w", index, err)
-		}
-	}
-	return first, last, nil
-}
-
-func (s *store) hasSnapshots() bool {
-	list, _ := s.snapshots.List()
-	return len(list) > 0
-}
-
-// newestSoundSnapshot returns its index, or zero.
-func (s *store) newestSoundSnapshot() uint64 {
+// newestSoundSnapshot returns its index, or zero, and how many snapshots there are.
+func (s *store) newestSoundSnapshot() (index uint64, found int) {
 	list, _ := s.snapshots.List()
 	for _, meta := range list {
 		if _, content, err := s.snapshots.Open(meta.ID); err == nil { // Open verifies the checksum.
 			content.Close()
-			return meta.Index
+			return meta.Index, len(list)
 		}
 	}
-	return 0
+	return 0, len(list)
 }
 
 func checksum(entry *raft.Log) []byte {
@@ -194,8 +190,8 @@ func (s *store) DeleteRange(first, last uint64) error {
 	return s.write(func() error { return s.BoltStore.DeleteRange(first, last) })
 }
 
-// IsMonotonic makes raft drop the old entries when it installs a snapshot, so that a gap
-// in the log always means damage.
+// IsMonotonic makes raft drop the old entries when it installs a snapshot. Among them
+// may be some that never committed, which it would otherwise keep and could pass on.
 func (s *store) IsMonotonic() bool { return true }
 
 func (s *store) write(change func() error) error {

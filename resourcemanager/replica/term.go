@@ -24,7 +24,25 @@ type Term struct {
 	queue   *rpc.Outbox[*proposal]
 }
 
-// Context ends with the term.
+type termKey struct{}
+
+// Bind returns a context that carries the term, and that ends with it.
+func (t *Term) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, termKey{}, t))
+	stop := context.AfterFunc(t.ctx, func() { cancel(ErrNotLeader) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// TermOf returns the term of a context that came from Bind or Context.
+func TermOf(ctx context.Context) *Term {
+	term, _ := ctx.Value(termKey{}).(*Term)
+	return term
+}
+
+// Context carries the term, and ends with it.
 func (t *Term) Context() context.Context { return t.ctx }
 
 // Number is raft's term. It never falls, but two Terms of one manager can share it.
@@ -48,9 +66,8 @@ func (t *Term) await(ctx context.Context, ask func() raft.Future) error {
 	if t.ctx.Err() != nil {
 		return ErrNotLeader
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(t.ctx, func() { cancel(ErrNotLeader) })()
+	ctx, cancel := t.Bind(ctx)
+	defer cancel()
 	return await(ctx, ask)
 }
 
@@ -89,6 +106,11 @@ func (p *Proposal[R]) Wait(ctx context.Context) (result R, err error) {
 	case <-ctx.Done():
 		return result, ctx.Err()
 	}
+}
+
+// Commit proposes a command in the term that ctx carries, and waits for it.
+func (l *Log[R]) Commit(ctx context.Context, command []byte) (R, error) {
+	return l.Propose(TermOf(ctx), command).Wait(ctx)
 }
 
 // submit hands proposals to raft, which blocks when it is behind.
@@ -151,7 +173,7 @@ func (r *Replica) beginTerm() *Term {
 		return nil
 	}
 	r.term = &Term{replica: r, number: number, queue: rpc.NewOutbox[*proposal](maxQueuedProposals)}
-	r.term.ctx, r.term.cancel = context.WithCancelCause(r.closing)
+	r.term.ctx, r.term.cancel = context.WithCancelCause(context.WithValue(r.closing, termKey{}, r.term))
 	return r.term
 }
 

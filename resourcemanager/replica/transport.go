@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"io"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -14,11 +15,13 @@ const (
 	redialPeriod = 100 * time.Millisecond
 )
 
-// transport is raft's own, with two changes to AppendEntries.
+// transport is raft's own, with what it takes to keep a group healthy unaided.
 type transport struct {
 	*raft.NetworkTransport
 	replica *Replica
 	raft    atomic.Pointer[raft.Raft] // Raft starts using the transport before it is returned.
+
+	outrunning atomic.Bool
 }
 
 func newTransport(r *Replica) *transport {
@@ -51,4 +54,33 @@ func (t *transport) stillOwes(id raft.ServerID, term uint64) bool {
 	r := t.raft.Load()
 	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
 		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
+}
+
+// InstallSnapshot makes up for a fault in raft: a follower whose conflicting entries reach
+// past a snapshot keeps their last index after installing it, and refuses whatever follows.
+// Only a snapshot from beyond that index frees it, so the leader makes one.
+func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
+	if err := t.NetworkTransport.InstallSnapshot(id, target, request, response, data); err != nil || !response.Success {
+		return err
+	}
+	probe := raft.AppendEntriesRequest{RPCHeader: request.RPCHeader, Term: request.Term, PrevLogEntry: request.LastLogIndex, PrevLogTerm: request.LastLogTerm}
+	var answer raft.AppendEntriesResponse
+	if err := t.NetworkTransport.AppendEntries(id, target, &probe, &answer); err != nil {
+		return err
+	}
+	if !answer.Success && t.outrunning.CompareAndSwap(false, true) {
+		go t.outrun(answer.LastLog)
+	}
+	return nil
+}
+
+func (t *transport) outrun(index uint64) {
+	defer t.outrunning.Store(false)
+	r := t.raft.Load()
+	for last := r.LastIndex(); last <= index; last++ {
+		r.Barrier(0) // An entry that changes nothing.
+	}
+	if await(t.replica.closing, func() raft.Future { return r.Barrier(0) }) == nil {
+		_ = await(t.replica.closing, r.Snapshot) // If it fails, the next install tries again.
+	}
 }

@@ -1,0 +1,81 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"os"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/bobbin-cluster/bobbin/internal/atomicfile"
+	"github.com/bobbin-cluster/bobbin/internal/rpc"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+)
+
+// Authority returns the cluster's CA certificate, in PEM.
+func (c *Client) Authority() string { return c.config.Authority }
+
+// Managers lists the resource managers, as the leader sees them.
+func (c *Client) Managers(ctx context.Context) ([]*api.Manager, error) {
+	response, err := api.NewClusterClient(c.Leader()).ListManagers(ctx, &emptypb.Empty{})
+	return response.GetManagers(), err
+}
+
+// JoinToken returns a token with which daemons of a role, "manager" or "node", can join.
+func (c *Client) JoinToken(ctx context.Context, role string, lifetime time.Duration) (*api.JoinToken, error) {
+	return api.NewClusterClient(c.Leader()).CreateJoinToken(ctx, &api.CreateJoinTokenRequest{Role: role, Lifetime: durationpb.New(lifetime)})
+}
+
+// RemoveManager takes a manager out of the cluster, if it is in it.
+func (c *Client) RemoveManager(ctx context.Context, name string) error {
+	_, err := api.NewClusterClient(c.Leader()).RemoveManager(ctx, &api.ManagerRequest{Name: name})
+	return err
+}
+
+// TransferLeadership returns once the named manager leads.
+func (c *Client) TransferLeadership(ctx context.Context, name string) error {
+	_, err := api.NewClusterClient(c.Leader()).TransferLeadership(ctx, &api.ManagerRequest{Name: name})
+	return err
+}
+
+// Backup writes the cluster's state, artifacts and keys to a file, whole or not at all.
+func (c *Client) Backup(ctx context.Context, path string) (size int64, err error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return 0, &os.PathError{Op: "replace", Path: path, Err: os.ErrInvalid}
+	}
+	err = c.Do(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
+		return atomicfile.Fill(path, func(w io.Writer) error {
+			stream, err := api.NewClusterClient(conn).Backup(ctx, &emptypb.Empty{})
+			if err == nil {
+				size, err = rpc.Receive(w, stream.Recv)
+			}
+			return err
+		})
+	})
+	return size, err
+}
+
+// AddUser returns the new user's token.
+func (c *Client) AddUser(ctx context.Context, request *api.AddUserRequest) (string, error) {
+	request = proto.CloneOf(request)
+	request.RequestId = rand.Text()
+	response, err := api.NewUsersClient(c.Leader()).AddUser(ctx, request)
+	return response.GetToken(), err
+}
+
+// Users lists the users, the revoked too, by name.
+func (c *Client) Users(ctx context.Context) ([]*api.User, error) {
+	response, err := api.NewUsersClient(c.Leader()).ListUsers(ctx, &emptypb.Empty{})
+	return response.GetUsers(), err
+}
+
+// RevokeUser ends a user's access, and that of the user's applications.
+func (c *Client) RevokeUser(ctx context.Context, name string) error {
+	_, err := api.NewUsersClient(c.Leader()).RevokeUser(ctx, &api.RevokeUserRequest{Name: name})
+	return err
+}
