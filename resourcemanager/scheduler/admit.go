@@ -1,0 +1,167 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+)
+
+// Admit's errors match one of these, or else mean that the request itself is wrong.
+var (
+	// ErrDenied means that the user may not submit to the queue.
+	ErrDenied = errors.New("permission denied")
+	// ErrFull means that the queue takes no more applications for now.
+	ErrFull = errors.New("no new applications")
+)
+
+// Bounds on the labels that a request names.
+const (
+	maxLabels      = 32
+	maxLabelLength = 253
+)
+
+// Admit returns the full name of the queue that takes an application, or the reason why none does.
+// An empty Queue is filled in by the rules. Admit changes nothing.
+func (s *Scheduler) Admit(spec Application) (string, error) {
+	config, err := s.config.queueFor(spec.User, spec.Queue)
+	if err != nil {
+		return "", err
+	}
+	leaf := s.leaves[config.name]
+	if !s.config.lists(leaf.submit, spec.User) && !s.config.CanAdminister(spec.User, leaf.name) {
+		return "", fmt.Errorf("%w: user %s may not submit to %s", ErrDenied, spec.User, leaf.title)
+	}
+	if leaf.stopped {
+		return "", fmt.Errorf("%w: %s is stopped", ErrFull, leaf.title)
+	}
+	for q := leaf; q != nil; q = q.up {
+		if q.maxApplications > 0 && q.apps >= q.maxApplications {
+			return "", fmt.Errorf("%w: %s has %s, which is its limit", ErrFull, q.title, counted(q.apps, "application"))
+		}
+	}
+	if spec.StartDeadline < 0 || spec.Lifetime < 0 {
+		return "", errors.New("a start deadline or a lifetime cannot be negative")
+	}
+	if spec.Master != nil {
+		err = s.checkFit(leaf, "the master", spec.Master, spec.Labels, 1)
+	}
+	if err == nil && spec.Executor != nil {
+		err = s.checkFit(leaf, "an executor", spec.Executor, spec.Labels, 1)
+	}
+	if err == nil && spec.Master != nil && spec.Executor != nil {
+		err = s.checkTogether(leaf, spec)
+	}
+	if err != nil {
+		return "", err
+	}
+	return leaf.name, nil
+}
+
+// checkFit refuses count containers at once that an empty cluster could not run in the queue.
+// While there is no node at all, the cluster is taken to be starting, and any size may wait.
+func (s *Scheduler) checkFit(q *queue, what string, size *api.Resources, labels []string, count int) error {
+	if err := size.Validate(); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	if len(labels) > maxLabels || slices.ContainsFunc(labels, func(l string) bool { return len(l) > maxLabelLength }) {
+		return fmt.Errorf("%s may name %d labels of %d bytes each at most", what, maxLabels, maxLabelLength)
+	}
+	for name, amount := range size.GetNamed() {
+		if !slices.Contains(s.dimensions, name) && (len(s.nodes) > 0 && amount > 0 || len(s.dimensions) >= maxDimensions) {
+			return fmt.Errorf("%s needs %s, but no node has all of those kinds; the cluster has %s",
+				what, size.Text(), s.dimensions.resources(s.installed).Text())
+		}
+	}
+	if q.largest != nil && (size.Cores > q.largest.Cores || size.MemoryBytes > q.largest.MemoryBytes) {
+		return fmt.Errorf("%s needs %s, but the largest container allowed in %s is %s", what, size.Text(), q.title, q.largest.Text())
+	}
+	if len(s.nodes) == 0 {
+		return nil
+	}
+	v := s.dimensions.vector(size)
+	switch times, largest := s.timesInstalled(v, labels, count); {
+	case largest == nil:
+		return fmt.Errorf("%s needs a node with %s, but none of %s has that", what, labelsText(labels), counted(len(s.nodes), "node"))
+	case times == 0:
+		return fmt.Errorf("%s needs %s, but the largest node has %s", what, size.Text(), largest.Capacity.Text())
+	case times < count:
+		return fmt.Errorf("a gang needs %d containers of %s at once, but the nodes can hold only %d", count, size.Text(), times)
+	case count > 1:
+		what = fmt.Sprintf("a gang of %d", count)
+	}
+	return s.checkMaximum(q, what+" needs", vector{}.plus(v, count))
+}
+
+// timesInstalled counts, up to enough, how often a size fits on the nodes that have the labels.
+// It also returns the one of those that comes nearest to holding it.
+func (s *Scheduler) timesInstalled(size vector, labels []string, enough int) (times int, largest *node) {
+	nearest := -1.0
+	for _, n := range s.nodes {
+		if !n.hasLabels(labels) {
+			continue
+		}
+		if times += size.timesIn(n.capacity); times >= enough {
+			return times, n
+		}
+		if part := size.partIn(n.capacity); part > nearest {
+			largest, nearest = n, part
+		}
+	}
+	return times, largest
+}
+
+func (s *Scheduler) checkMaximum(q *queue, what string, size vector) error {
+	whose, fraction := q.title, q.maximum
+	if size.fitsIn(s.installed.portion(fraction)) {
+		whose, fraction = "one user in "+q.title, q.maximum*q.userMaximum
+	}
+	if limit := s.installed.portion(fraction); !size.fitsIn(limit) {
+		return fmt.Errorf("%s %s, but the maximum of %s is %s", what, s.dimensions.resources(size).Text(), whose, s.dimensions.resources(limit).Text())
+	}
+	return nil
+}
+
+// checkTogether refuses an application whose master would leave no room for a single executor.
+func (s *Scheduler) checkTogether(q *queue, spec Application) error {
+	if len(s.nodes) == 0 {
+		return nil
+	}
+	master, executor := s.dimensions.vector(spec.Master), s.dimensions.vector(spec.Executor)
+	both := master.plus(executor, 1)
+	var forMaster, forExecutor int
+	var lone *node
+	for _, n := range s.nodes {
+		if !n.hasLabels(spec.Labels) {
+			continue
+		}
+		takesMaster, takesExecutor := master.fitsIn(n.capacity), executor.fitsIn(n.capacity)
+		if both.fitsIn(n.capacity) || takesMaster && forExecutor > 0 || takesExecutor && forMaster > 0 {
+			return s.checkMaximum(q, "the master and one executor need", both)
+		}
+		if takesMaster {
+			forMaster++
+		}
+		if takesExecutor {
+			forExecutor, lone = forExecutor+1, n
+		}
+	}
+	return fmt.Errorf("the master and one executor need %s together, but the only node that can run either has %s",
+		s.dimensions.resources(both).Text(), lone.Capacity.Text())
+}
+
+func labelsText(labels []string) string {
+	if len(labels) == 1 {
+		return fmt.Sprintf("the label %q", labels[0])
+	}
+	return fmt.Sprintf("the labels %q", strings.Join(labels, ","))
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
