@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -117,15 +116,17 @@ func (p Path) RemoveAll(ctx context.Context) error {
 	return p.explain("remove", p.store.RemoveAll(ctx, p.name))
 }
 
-// explain names the path once, whether or not the store's error did.
 func (p Path) explain(verb string, err error) error {
 	if err == nil {
 		return nil
 	}
+	return fmt.Errorf("cannot %s %s: %w", verb, p.Quoted(), Cause(err))
+}
+
+// Cause strips a store's error of its path, for a message that names the path itself.
+func Cause(err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err
-	} else if e, ok := errors.AsType[*os.LinkError](err); ok {
-		err = e.Err
+		return e.Err
 	}
-	return fmt.Errorf("cannot %s %s: %w", verb, p.Quoted(), err)
+	return err
 }
