@@ -159,7 +159,9 @@ type LaunchSpec struct {
 	// Input for the node's services, by service name. May hold secrets.
 	ServiceData map[string][]byte `protobuf:"bytes,4,rep,name=service_data,json=serviceData,proto3" json:"service_data,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// An absolute path to run in. The default is the container's folder.
-	WorkingDir    string `protobuf:"bytes,5,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	WorkingDir string `protobuf:"bytes,5,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	// Let the program make cgroups below its container's, say one per task slot. $BOBBIN_CGROUP then names it.
+	SubGroups     bool `protobuf:"varint,6,opt,name=sub_groups,json=subGroups,proto3" json:"sub_groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +229,13 @@ func (x *LaunchSpec) GetWorkingDir() string {
 		return x.WorkingDir
 	}
 	return ""
+}
+
+func (x *LaunchSpec) GetSubGroups() bool {
+	if x != nil {
+		return x.SubGroups
+	}
+	return false
 }
 
 // LocalFile is a file or an archive that a node fetches for a container.
@@ -839,7 +848,7 @@ var File_resourcemanager_api_container_proto protoreflect.FileDescriptor
 
 const file_resourcemanager_api_container_proto_rawDesc = "" +
 	"\n" +
-	"#resourcemanager/api/container.proto\x12\tbobbin.v1\"\xe2\x02\n" +
+	"#resourcemanager/api/container.proto\x12\tbobbin.v1\"\x81\x03\n" +
 	"\n" +
 	"LaunchSpec\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\tR\x04argv\x120\n" +
@@ -847,7 +856,9 @@ const file_resourcemanager_api_container_proto_rawDesc = "" +
 	"\x05files\x18\x03 \x03(\v2\x14.bobbin.v1.LocalFileR\x05files\x12I\n" +
 	"\fservice_data\x18\x04 \x03(\v2&.bobbin.v1.LaunchSpec.ServiceDataEntryR\vserviceData\x12\x1f\n" +
 	"\vworking_dir\x18\x05 \x01(\tR\n" +
-	"workingDir\x1a6\n" +
+	"workingDir\x12\x1d\n" +
+	"\n" +
+	"sub_groups\x18\x06 \x01(\bR\tsubGroups\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

@@ -26,6 +26,7 @@ type Process struct {
 	ID
 	Parent        int
 	ResidentBytes int64
+	Zombie        bool
 }
 
 // BootID differs after every boot.
@@ -45,7 +46,7 @@ func Find(pid int) (Process, error) {
 	if len(fields) < 22 {
 		return Process{}, fmt.Errorf("process %d has an unreadable stat file", pid)
 	}
-	p := Process{ID: ID{PID: pid}}
+	p := Process{ID: ID{PID: pid}, Zombie: fields[0] == "Z"}
 	p.Parent, _ = strconv.Atoi(fields[1])
 	p.Start, _ = strconv.ParseUint(fields[19], 10, 64)
 	pages, _ := strconv.ParseInt(fields[21], 10, 64)

@@ -23,11 +23,11 @@ const kept = 4
 // Name is the file name of a segment.
 func Name(stream string, offset int64) string { return stream + "." + strconv.FormatInt(offset, 10) }
 
-// Offset is the inverse of Name. It reports false for any other file.
-func Offset(stream, name string) (int64, bool) {
-	digits, found := strings.CutPrefix(name, stream+".")
+// Parse is the inverse of Name. It reports false for any other file.
+func Parse(name string) (stream string, offset int64, ok bool) {
+	stream, digits, _ := strings.Cut(name, ".")
 	offset, err := strconv.ParseInt(digits, 10, 64)
-	return offset, found && err == nil
+	return stream, offset, err == nil && (stream == Stdout || stream == Stderr)
 }
 
 // Writer appends to a stream. It makes no file until there is something to write.

@@ -1,0 +1,70 @@
+package container
+
+import (
+	"sync"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/nodemanager/internal/proc"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+)
+
+// watchMemory samples every container. Without cgroups, that is what enforces the limit.
+func (m *Manager) watchMemory() {
+	interval := time.Second
+	if m.Group.IsZero() {
+		interval = 200 * time.Millisecond
+	}
+	for pause := interval; ; {
+		select {
+		case <-m.ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		began := time.Now()
+		table := sync.OnceValue(proc.Scan)
+		for _, c := range m.all() {
+			c.sampleMemory(table)
+		}
+		// On a machine with very many processes, spend at most a twentieth of a core.
+		pause = min(max(interval, 20*time.Since(began)), 3*time.Second)
+	}
+}
+
+func (c *container) sampleMemory(table func() proc.Table) {
+	supervisor := c.supervisor.Load()
+	if supervisor == nil {
+		return
+	}
+	limit := c.Claims.GetSize().GetMemoryBytes()
+	usage := c.Group.Usage()
+	used, over := usage.MemoryBytes, usage.OutOfMemory // On v1 the kernel kills one process, and we the rest.
+	if c.Group.IsZero() {
+		used = treeBytes(table().Descendants(*supervisor), limit)
+		over = limit > 0 && used > limit
+	}
+	if c.supervisor.Load() != supervisor {
+		return // The supervisor may have moved on to another container.
+	}
+	c.memoryBytes.Store(used)
+	peak := max(used, usage.PeakMemoryBytes, c.peakMemoryBytes.Load())
+	c.peakMemoryBytes.Store(peak)
+	if over {
+		c.post(stopRequested{&api.Exit{Cause: api.ExitCause_EXIT_CAUSE_MEMORY_LIMIT, Diagnostics: c.overLimit(max(peak, limit))}})
+	}
+}
+
+// treeBytes adds up resident sizes. Those count shared and file pages again and again, so a sum
+// over the limit is taken a second, slower way.
+func treeBytes(tree []proc.Process, limit int64) int64 {
+	var resident, private int64
+	for _, p := range tree {
+		resident += p.ResidentBytes
+	}
+	if resident <= limit {
+		return resident
+	}
+	for _, p := range tree {
+		private += p.PrivateBytes()
+	}
+	return private
+}
