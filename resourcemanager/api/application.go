@@ -1,6 +1,10 @@
 package api
 
-import "strings"
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
 
 // Limits on what a master may send.
 const (
@@ -30,6 +34,11 @@ func (s NodeState) Text() string { return strings.TrimPrefix(s.String(), "NODE_S
 // Text is "master" or "executor".
 func (r ContainerRole) Text() string {
 	return strings.ToLower(strings.TrimPrefix(r.String(), "CONTAINER_ROLE_"))
+}
+
+// Text says how a container ended.
+func (x *Exit) Text() string {
+	return cmp.Or(x.GetDiagnostics(), fmt.Sprintf("exit code %d", x.GetCode()))
 }
 
 // LastAttempt returns the current attempt, or the one with which the application ended.

@@ -8,7 +8,7 @@ import (
 
 // ApplicationID names an application, as in application_1798866343000_0007.
 type ApplicationID struct {
-	Cluster int64 // when the cluster first had a leader, in Unix milliseconds
+	Cluster int64 // when the leader that accepted it took over, in Unix milliseconds
 	Number  uint32
 }
 

@@ -60,9 +60,14 @@ func (a *Application) State() api.ApplicationState {
 	}
 }
 
-// ApplicationID returns the public name of an application.
-func (c *Cluster) ApplicationID(number uint32) api.ApplicationID {
-	return api.ApplicationID{Cluster: c.foundedMs, Number: number}
+// ID returns the application's public name.
+func (a *Application) ID() api.ApplicationID {
+	return api.ApplicationID{Cluster: a.LeaderMs, Number: a.App}
+}
+
+// AttemptID returns the public name of the current or last attempt.
+func (a *Application) AttemptID() api.AttemptID {
+	return api.AttemptID{Application: a.ID(), Number: a.Attempt().Number}
 }
 
 // NextApplication returns the number for the next submit.

@@ -2,16 +2,17 @@ package state
 
 import (
 	"errors"
-	"fmt"
 	"iter"
 
 	"github.com/tidwall/btree"
 
+	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state/statepb"
 )
 
 // Version is the newest format of commands and snapshots that this build reads, and the one it writes.
+// A new kind of op needs a new version, since an older build would skip it.
 const Version = 1
 
 // ErrFenced refuses a command from a leader that has been succeeded.
@@ -35,7 +36,6 @@ func (k Key) Number() uint32 { return uint32(k) }
 // bytes and a copy costs nothing. What its methods return must not be changed.
 type Cluster struct {
 	epoch           uint32
-	foundedMs       int64
 	nowMs           int64
 	lastApplication uint32
 	lastIncarnation uint32
@@ -77,16 +77,11 @@ func (c *Cluster) Fork() *Cluster {
 
 // Apply carries out a command, or refuses all of it.
 func (c *Cluster) Apply(command *statepb.Command) error {
-	if err := checkVersion("log entry", command.GetVersion()); err != nil {
+	if err := ondisk.Check("a log entry about applications", uint64(command.GetVersion()), Version); err != nil {
 		return err
 	}
 	if command.GetEpoch() < c.epoch {
 		return ErrFenced
-	}
-	for _, op := range command.GetOps() {
-		if op.GetChange() == nil {
-			return errors.New("a log entry holds a change that this build does not know: upgrade bobbin")
-		}
 	}
 	c.Begin(command.GetEpoch(), command.GetTimeMs())
 	for _, op := range command.GetOps() {
@@ -95,18 +90,8 @@ func (c *Cluster) Apply(command *statepb.Command) error {
 	return nil
 }
 
-func checkVersion(what string, version uint32) error {
-	if version > Version {
-		return fmt.Errorf("a %s has format version %d, and this build reads up to %d: upgrade bobbin", what, version, Version)
-	}
-	return nil
-}
-
 // Begin starts a command. With Do, it lets a leader apply a command while composing it.
 func (c *Cluster) Begin(epoch uint32, timeMs int64) {
-	if c.foundedMs == 0 {
-		c.foundedMs = timeMs
-	}
 	c.epoch, c.nowMs = epoch, timeMs
 }
 

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"cmp"
-	"fmt"
 	"iter"
 
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -32,7 +30,7 @@ type Completion struct {
 
 // ContainerID returns the public name of a container.
 func (c *Cluster) ContainerID(container Container) api.ContainerID {
-	attempt := api.AttemptID{Application: c.ApplicationID(container.Key.App()), Number: container.Attempt}
+	attempt := api.AttemptID{Application: c.Application(container.Key.App()).ID(), Number: container.Attempt}
 	return api.ContainerID{Attempt: attempt, Epoch: container.Epoch, Number: container.Key.Number()}
 }
 
@@ -125,7 +123,7 @@ func describeMasterExit(exit *api.Exit, registered bool) string {
 	if exit.Succeeded() {
 		return "the master exited with code 0 without reporting a result"
 	}
-	return "the master failed: " + cmp.Or(exit.GetDiagnostics(), fmt.Sprintf("exit code %d", exit.GetCode()))
+	return "the master failed: " + exit.Text()
 }
 
 func (c *Cluster) acknowledge(op *statepb.Acknowledge) {

@@ -50,7 +50,7 @@ func (c *Cluster) accrue(app *Application) {
 func (c *Cluster) Accounts(nowMs int64) []*api.AccountUsage {
 	totals := maps.Collect(c.accounts.Scan)
 	for _, app := range c.Applications() {
-		if !app.retired() {
+		if !app.Retired() {
 			key := pair(app.User, app.Queue)
 			totals[key] = app.addedTo(totals[key], nowMs)
 		}
@@ -66,11 +66,12 @@ func (a *Application) addedTo(account *api.AccountUsage, nowMs int64) *api.Accou
 	return &api.AccountUsage{User: a.User, Queue: a.Queue, Usage: addUsage(account.GetUsage(), a.Usage(nowMs))}
 }
 
-func (a *Application) retired() bool { return a.Ended() && a.LiveContainers == 0 }
+// Retired reports whether the application has ended and holds no room.
+func (a *Application) Retired() bool { return a.Ended() && a.LiveContainers == 0 }
 
 // retireIfDone moves an application that has ended and holds nothing into the history.
 func (c *Cluster) retireIfDone(app *Application) {
-	if !app.retired() {
+	if !app.Retired() {
 		return
 	}
 	account, _ := c.accounts.Get(pair(app.User, app.Queue))

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state/statepb"
 )
@@ -17,7 +18,7 @@ import (
 func (c *Cluster) Save(to io.Writer) error {
 	w := snapshotWriter{out: bufio.NewWriterSize(to, 64<<10)}
 	w.write(&statepb.Record{Kind: &statepb.Record_Header{Header: &statepb.Header{
-		Version: Version, Epoch: c.epoch, FoundedMs: c.foundedMs, TimeMs: c.nowMs,
+		Version: Version, Epoch: c.epoch, TimeMs: c.nowMs,
 		LastApplication: c.lastApplication, LastIncarnation: c.lastIncarnation, Queues: c.queues,
 	}}})
 	for _, node := range c.nodes.Scan {
@@ -93,10 +94,10 @@ func Load(from io.Reader) (*Cluster, error) {
 		switch kind := record.GetKind().(type) {
 		case *statepb.Record_Header:
 			h := kind.Header
-			if err := checkVersion("snapshot", h.Version); err != nil {
+			if err := ondisk.Check("the snapshot of applications", uint64(h.Version), Version); err != nil {
 				return nil, err
 			}
-			c.epoch, c.foundedMs, c.nowMs = h.Epoch, h.FoundedMs, h.TimeMs
+			c.epoch, c.nowMs = h.Epoch, h.TimeMs
 			c.lastApplication, c.lastIncarnation, c.queues = h.LastApplication, h.LastIncarnation, h.Queues
 		case *statepb.Record_Node:
 			c.nodes.Load(kind.Node.Number, kind.Node)

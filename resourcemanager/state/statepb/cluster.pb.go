@@ -337,12 +337,15 @@ func (*Op_ForgetNode) isOp_Change() {}
 func (*Op_SetQueues) isOp_Change() {}
 
 type Submit struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	App           uint32                 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
-	RequestId     string                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	User          string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
-	Queue         string                 `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
-	Spec          *api.ApplicationSpec   `protobuf:"bytes,5,opt,name=spec,proto3" json:"spec,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	App       uint32                 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	RequestId string                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	User      string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Queue     string                 `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
+	Spec      *api.ApplicationSpec   `protobuf:"bytes,5,opt,name=spec,proto3" json:"spec,omitempty"`
+	// When the leader took over. It is part of the id, which so stays unique even if a restored
+	// backup takes the numbers back.
+	LeaderMs      int64 `protobuf:"varint,6,opt,name=leader_ms,json=leaderMs,proto3" json:"leader_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -410,6 +413,13 @@ func (x *Submit) GetSpec() *api.ApplicationSpec {
 		return x.Spec
 	}
 	return nil
+}
+
+func (x *Submit) GetLeaderMs() int64 {
+	if x != nil {
+		return x.LeaderMs
+	}
+	return 0
 }
 
 type RegisterMaster struct {
@@ -1469,11 +1479,10 @@ type Header struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Version         uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Epoch           uint32                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	FoundedMs       int64                  `protobuf:"varint,3,opt,name=founded_ms,json=foundedMs,proto3" json:"founded_ms,omitempty"`
-	TimeMs          int64                  `protobuf:"varint,4,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
-	LastApplication uint32                 `protobuf:"varint,5,opt,name=last_application,json=lastApplication,proto3" json:"last_application,omitempty"`
-	LastIncarnation uint32                 `protobuf:"varint,6,opt,name=last_incarnation,json=lastIncarnation,proto3" json:"last_incarnation,omitempty"`
-	Queues          []byte                 `protobuf:"bytes,7,opt,name=queues,proto3" json:"queues,omitempty"`
+	TimeMs          int64                  `protobuf:"varint,3,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	LastApplication uint32                 `protobuf:"varint,4,opt,name=last_application,json=lastApplication,proto3" json:"last_application,omitempty"`
+	LastIncarnation uint32                 `protobuf:"varint,5,opt,name=last_incarnation,json=lastIncarnation,proto3" json:"last_incarnation,omitempty"`
+	Queues          []byte                 `protobuf:"bytes,6,opt,name=queues,proto3" json:"queues,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -1518,13 +1527,6 @@ func (x *Header) GetVersion() uint32 {
 func (x *Header) GetEpoch() uint32 {
 	if x != nil {
 		return x.Epoch
-	}
-	return 0
-}
-
-func (x *Header) GetFoundedMs() int64 {
-	if x != nil {
-		return x.FoundedMs
 	}
 	return 0
 }
@@ -1837,14 +1839,15 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"forgetNode\x12\x1f\n" +
 	"\n" +
 	"set_queues\x18\f \x01(\fH\x00R\tsetQueuesB\b\n" +
-	"\x06change\"\x93\x01\n" +
+	"\x06change\"\xb0\x01\n" +
 	"\x06Submit\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\tR\trequestId\x12\x12\n" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x12.\n" +
-	"\x04spec\x18\x05 \x01(\v2\x1a.bobbin.v1.ApplicationSpecR\x04spec\"E\n" +
+	"\x04spec\x18\x05 \x01(\v2\x1a.bobbin.v1.ApplicationSpecR\x04spec\x12\x1b\n" +
+	"\tleader_ms\x18\x06 \x01(\x03R\bleaderMs\"E\n" +
 	"\x0eRegisterMaster\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x12!\n" +
 	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\"\x99\x01\n" +
@@ -1935,16 +1938,14 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"\ahistory\x18\a \x01(\v2\x16.bobbin.state.v1.EntryH\x00R\ahistory\x123\n" +
 	"\aaccount\x18\b \x01(\v2\x17.bobbin.v1.AccountUsageH\x00R\aaccount\x12\x12\n" +
 	"\x03end\x18\t \x01(\bH\x00R\x03endB\x06\n" +
-	"\x04kind\"\xde\x01\n" +
+	"\x04kind\"\xbf\x01\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x1d\n" +
-	"\n" +
-	"founded_ms\x18\x03 \x01(\x03R\tfoundedMs\x12\x17\n" +
-	"\atime_ms\x18\x04 \x01(\x03R\x06timeMs\x12)\n" +
-	"\x10last_application\x18\x05 \x01(\rR\x0flastApplication\x12)\n" +
-	"\x10last_incarnation\x18\x06 \x01(\rR\x0flastIncarnation\x12\x16\n" +
-	"\x06queues\x18\a \x01(\fR\x06queues\"\xc3\x01\n" +
+	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x17\n" +
+	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\x12)\n" +
+	"\x10last_application\x18\x04 \x01(\rR\x0flastApplication\x12)\n" +
+	"\x10last_incarnation\x18\x05 \x01(\rR\x0flastIncarnation\x12\x16\n" +
+	"\x06queues\x18\x06 \x01(\fR\x06queues\"\xc3\x01\n" +
 	"\vApplication\x12/\n" +
 	"\x06submit\x18\x01 \x01(\v2\x17.bobbin.state.v1.SubmitR\x06submit\x12/\n" +
 	"\x06status\x18\x02 \x01(\v2\x17.bobbin.state.v1.StatusR\x06status\x122\n" +
