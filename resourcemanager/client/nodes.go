@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"fmt"
+	"time"
 
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
@@ -22,6 +24,24 @@ func (c *Client) NodeStatus(ctx context.Context, id string) (*api.Node, error) {
 // DrainNode keeps new containers off a node, and gives notice to those on it.
 func (c *Client) DrainNode(ctx context.Context, request *api.DrainNodeRequest) (*api.Node, error) {
 	return api.NewNodesClient(c.Leader()).DrainNode(ctx, request)
+}
+
+// WaitDrained returns a draining node's report once it holds no container. It fails if the node is resumed first.
+func (c *Client) WaitDrained(ctx context.Context, id string) (*api.Node, error) {
+	for {
+		node, err := c.NodeStatus(ctx, id)
+		if err != nil || node.GetLiveContainers() == 0 {
+			return node, err
+		}
+		if node.GetState() != api.NodeState_NODE_STATE_DRAINING {
+			return nil, fmt.Errorf("node %s is no longer draining", id)
+		}
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }
 
 // ResumeNode ends a drain.

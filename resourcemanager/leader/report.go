@@ -134,7 +134,7 @@ func (l *Leader) List(caller auth.Principal, request *api.ListApplicationsReques
 func passes(record *state.Application, filter *api.ListApplicationsRequest) bool {
 	return (len(filter.GetStates()) == 0 || slices.Contains(filter.GetStates(), record.State())) &&
 		(filter.GetUser() == "" || filter.GetUser() == record.User) &&
-		(filter.GetQueue() == "" || strings.Contains("."+record.Queue+".", "."+filter.GetQueue()+"."))
+		(filter.GetQueue() == "" || filter.GetQueue() == "root" || strings.HasPrefix(record.Queue+".", filter.GetQueue()+"."))
 }
 
 // LogAccess says where an application's logs are, with a token for each node.
@@ -224,11 +224,12 @@ type Totals struct {
 	Nodes               map[api.NodeState]int
 	Capacity, Allocated *api.Resources // of the nodes that are not lost
 	Containers, Pending int64
+	Queues              []*api.QueueStatus
 }
 
 // Totals adds up the cluster.
 func (l *Leader) Totals() Totals {
-	totals := Totals{Applications: map[api.ApplicationState]int{}, Nodes: map[api.NodeState]int{}}
+	totals := Totals{Applications: map[api.ApplicationState]int{}, Nodes: map[api.NodeState]int{}, Queues: l.scheduler.Queues()}
 	for number, record := range l.cluster.Applications() {
 		totals.Applications[record.State()]++
 		if !record.Retired() {

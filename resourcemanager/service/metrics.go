@@ -65,6 +65,12 @@ var (
 	pendingDesc      = prometheus.NewDesc("bobbin_containers_pending", "Containers that are asked for and not yet granted.", nil, nil)
 	capacityDescs    = newResourceDescs("bobbin_cluster_capacity", "on nodes that are not lost")
 	allocatedDescs   = newResourceDescs("bobbin_cluster_allocated", "granted to containers")
+
+	queueGuaranteeDescs   = newResourceDescs("bobbin_queue_guarantee", "guaranteed to a leaf queue", "queue")
+	queueMaximumDescs     = newResourceDescs("bobbin_queue_maximum", "that a leaf queue may have at most", "queue")
+	queueAllocatedDescs   = newResourceDescs("bobbin_queue_allocated", "granted in a leaf queue", "queue")
+	queuePendingDescs     = newResourceDescs("bobbin_queue_pending", "asked for in a leaf queue and not yet granted", "queue")
+	queueApplicationsDesc = prometheus.NewDesc("bobbin_queue_applications", "Unfinished applications in a leaf queue.", []string{"queue"}, nil)
 )
 
 type resourceDescs struct{ cores, memory, named *prometheus.Desc }
@@ -119,4 +125,13 @@ func (c totalsCollector) Collect(out chan<- prometheus.Metric) {
 	g.set(pendingDesc, totals.Pending)
 	g.setResources(capacityDescs, totals.Capacity)
 	g.setResources(allocatedDescs, totals.Allocated)
+	for _, queue := range totals.Queues {
+		if queue.Leaf {
+			g.setResources(queueGuaranteeDescs, queue.Guarantee, queue.Name)
+			g.setResources(queueMaximumDescs, queue.Maximum, queue.Name)
+			g.setResources(queueAllocatedDescs, queue.Used, queue.Name)
+			g.setResources(queuePendingDescs, queue.Pending, queue.Name)
+			g.set(queueApplicationsDesc, int64(queue.Applications), queue.Name)
+		}
+	}
 }
