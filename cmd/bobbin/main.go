@@ -26,9 +26,9 @@ func newRootCommand() *cobra.Command {
 	}
 	root.PersistentFlags().String("profile", "", "the file that names the cluster and holds your credential (default $BOBBIN_PROFILE, then your config folder)")
 	// Commands for users.
-	root.AddCommand()
+	root.AddCommand(newAppCommand(), newWhyCommand())
 	// Commands for operators.
-	root.AddCommand()
+	root.AddCommand(newNodeCommand())
 	return root
 }
 
