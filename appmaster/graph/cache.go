@@ -36,9 +36,11 @@ func (t *Task) ReadCached(block Block, fill func(store func(data []byte, records
 	w.mu.Unlock()
 	if version := t.CacheVersions[block.Node]; p == nil || p.version != version {
 		var err error
-		if p, err = w.fillCache(block, version, fill); err != nil {
+		counted := t.countApart(func() { p, err = w.fillCache(block, version, fill) })
+		if err != nil {
 			return err
 		}
+		t.Counters, t.cachedCounters = addCounters(t.Counters, counted), addCounters(t.cachedCounters, counted)
 	}
 	if !slices.Contains(t.Cached, block) {
 		t.Cached = append(t.Cached, block)

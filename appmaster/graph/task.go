@@ -47,15 +47,8 @@ type Task struct {
 	Metrics Metrics
 
 	budget *memory.Budget
-}
-
-// Count adds n to one of the job's counters, if the task succeeds. It is not safe for
-// concurrent use.
-func (t *Task) Count(name string, n int64) {
-	if t.Counters == nil {
-		t.Counters = map[string]int64{}
-	}
-	t.Counters[name] += n
+	// cachedCounters is the part of Counters that was counted while filling the cache.
+	cachedCounters map[string]int64
 }
 
 // Memory returns the budget that the task's tables and buffers share.

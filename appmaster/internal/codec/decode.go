@@ -10,7 +10,8 @@ import (
 // pointers are carved from shared slabs, so it allocates per slab and not per record.
 // Nothing that it has handed out is ever written again.
 type Decoder[T any] struct {
-	program *program
+	codec   *Codec[T]
+	scratch []byte
 	decoder
 }
 
@@ -32,18 +33,15 @@ const slabBytes = 16 << 10
 
 // NewDecoder returns a decoder for use by one goroutine.
 func (c *Codec[T]) NewDecoder() *Decoder[T] {
-	return &Decoder[T]{c.program, decoder{slabs: make([]slab, c.slabs)}}
+	return &Decoder[T]{codec: c, decoder: decoder{slabs: make([]slab, c.slabs)}}
 }
 
 // Decode fills values from the start of data and returns the rest.
 func (d *Decoder[T]) Decode(data string, values []T) (string, error) {
 	d.data, d.pos = data, 0
-	d.each(d.program, unsafe.Pointer(unsafe.SliceData(values)), len(values))
+	d.each(d.codec.program, unsafe.Pointer(unsafe.SliceData(values)), len(values))
 	return data[d.pos:], d.err
 }
-
-// Allocated estimates the memory that all decoded values hold, besides their input.
-func (d *Decoder[T]) Allocated() int64 { return d.allocated }
 
 func (d *decoder) each(p *program, first unsafe.Pointer, n int) {
 	for element := range uintptr(n) {
