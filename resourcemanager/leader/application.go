@@ -120,15 +120,16 @@ func schedulerApplication(op *statepb.Submit, submitted time.Time, lastContainer
 func (l *Leader) adoptApplication(record *state.Application) {
 	app := &application{number: record.App, ended: record.Ended(), session: session{attempt: record.Attempt().Number}}
 	l.apps.Set(app.number, app)
-	if !app.ended {
-		l.scheduler.AddApplication(schedulerApplication(record.Submit, time.UnixMilli(record.SubmittedMs), record.LastContainer))
-	}
+	// One that has ended is added too, so that its last containers count against its queue.
+	l.scheduler.AddApplication(schedulerApplication(record.Submit, time.UnixMilli(record.SubmittedMs), record.LastContainer))
 	for _, c := range l.cluster.Containers(app.number, 0) {
 		l.hold(app, c)
 		l.scheduler.Recover(scheduler.Placement{ID: schedulerID(c.Key), Node: l.nodeByNumber[c.Node].id(), Size: c.Size, Master: c.Master, Ask: uint64(c.Ask)})
 	}
 	l.stopLeftovers(app, record)
-	if !app.ended {
+	if app.ended {
+		l.scheduler.RemoveApplication(scheduler.AppID(app.number))
+	} else {
 		l.openAttempt(app, record)
 	}
 }
