@@ -102,7 +102,10 @@ func checkAmount(name string, amount int64) error {
 
 // Text words r for people, as in "2 cores, 4 GiB, 1 gpu".
 func (r *Resources) Text() string {
-	parts := []string{ResourceText(ResourceCores, r.GetCores()), ResourceText(ResourceMemory, r.GetMemoryBytes())}
+	parts := []string{ResourceText(ResourceCores, r.GetCores())}
+	if r.GetMemoryBytes() != 0 {
+		parts = append(parts, ResourceText(ResourceMemory, r.GetMemoryBytes()))
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.GetNamed())) {
 		parts = append(parts, ResourceText(name, r.GetNamed()[name]))
 	}

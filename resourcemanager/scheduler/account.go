@@ -72,7 +72,7 @@ const (
 // overMaximum returns the first maximum that count containers for the ask would pass.
 // Unless it jumps the holds of other asks, they count as used.
 func (s *Scheduler) overMaximum(k *ask, count int, jumpHolds bool) obstacle {
-	for a := &k.app.user.account; a != nil && a.capped(); a = a.parent {
+	for a := k.app.user.limits(); a != nil && a.capped(); a = a.parent {
 		d := s.exceeded(a.maximum, k.size, count, func(d int) int64 {
 			if jumpHolds {
 				return a.used.at(d)

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ const (
 )
 
 // Admit returns the full name of the queue that takes an application, or the reason why none does.
-// An empty Queue is filled in by the rules. Admit changes nothing.
+// An empty Queue is filled in by the rules. Admit enters nothing.
 func (s *Scheduler) Admit(spec Application) (string, error) {
 	config, err := s.config.queueFor(spec.User, spec.Queue)
 	if err != nil {
@@ -51,8 +52,8 @@ func (s *Scheduler) Admit(spec Application) (string, error) {
 	if err == nil && spec.Executor != nil {
 		err = s.checkFit(leaf, "an executor", spec.Executor, spec.Labels, 1)
 	}
-	if err == nil && spec.Master != nil && spec.Executor != nil {
-		err = s.checkTogether(leaf, spec)
+	if err == nil && spec.Executor != nil {
+		err = s.checkTogether(leaf, &spec, need{s.shapeOf(spec.Executor, spec.Labels), 1})
 	}
 	if err != nil {
 		return "", err
@@ -124,32 +125,39 @@ func (s *Scheduler) checkMaximum(q *queue, what string, size vector) error {
 	return nil
 }
 
-// checkTogether refuses an application whose master would leave no room for a single executor.
-func (s *Scheduler) checkTogether(q *queue, spec Application) error {
-	if len(s.nodes) == 0 {
+// checkTogether refuses a need for which the application's own master would leave no room.
+func (s *Scheduler) checkTogether(q *queue, spec *Application, nd need) error {
+	if len(s.nodes) == 0 || spec.Master == nil {
 		return nil
 	}
-	master, executor := s.dimensions.vector(spec.Master), s.dimensions.vector(spec.Executor)
-	both := master.plus(executor, 1)
-	var forMaster, forExecutor int
-	var lone *node
+	master := s.shapeOf(spec.Master, spec.Labels)
+	what, both := "the master and "+counted(nd.count, "executor")+" need", master.size.plus(nd.size, nd.count)
+	if !s.fitTogether(master, nd, true) {
+		return fmt.Errorf("%s %s at once, which does not fit on %s with %s", what,
+			s.dimensions.resources(both).Text(), counted(len(s.nodes), "node"), s.dimensions.resources(s.installed).Text())
+	}
+	return s.checkMaximum(q, what, both)
+}
+
+// fitTogether reports whether empty nodes could hold a master and its need.
+func (s *Scheduler) fitTogether(master *shape, nd need, closedToo bool) bool {
+	times, leastLoss := 0, math.MaxInt
 	for _, n := range s.nodes {
-		if !n.hasLabels(spec.Labels) {
+		if n.Closed && !closedToo {
 			continue
 		}
-		takesMaster, takesExecutor := master.fitsIn(n.capacity), executor.fitsIn(n.capacity)
-		if both.fitsIn(n.capacity) || takesMaster && forExecutor > 0 || takesExecutor && forMaster > 0 {
-			return s.checkMaximum(q, "the master and one executor need", both)
+		alone, beside := 0, 0
+		if n.hasLabels(nd.labels) {
+			alone, beside = nd.size.timesIn(n.capacity), nd.size.timesIn(n.capacity.plus(master.size, -1))
 		}
-		if takesMaster {
-			forMaster++
+		if master.size.fitsIn(n.capacity) && n.hasLabels(master.labels) {
+			leastLoss = min(leastLoss, alone-beside)
 		}
-		if takesExecutor {
-			forExecutor, lone = forExecutor+1, n
+		if times += alone; times-leastLoss >= nd.count {
+			return true
 		}
 	}
-	return fmt.Errorf("the master and one executor need %s together, but the only node that can run either has %s",
-		s.dimensions.resources(both).Text(), lone.Capacity.Text())
+	return false
 }
 
 func labelsText(labels []string) string {

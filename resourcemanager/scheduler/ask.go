@@ -23,6 +23,8 @@ type ask struct {
 	// lapses counts its reservations that ran out. It makes no other before restUntil.
 	lapses    int
 	restUntil time.Time
+	// gangExpires is when all the reservations of a gang lapse together.
+	gangExpires time.Time
 }
 
 // AskMaster asks for the master of a new attempt, in place of whatever the last attempt wanted.
@@ -66,6 +68,9 @@ func (s *Scheduler) SetAsks(id AppID, specs []Ask) error {
 		asks[i] = &ask{
 			Ask: spec, shape: s.shapeOf(spec.Size, labels), app: a,
 			excluded: setOf(spec.Excluded), preferred: setOf(spec.Nodes), racks: setOf(spec.Racks),
+		}
+		if err := s.checkTogether(a.user.queue, &a.Application, need{asks[i].shape, spec.atOnce()}); err != nil {
+			return err
 		}
 	}
 	for i, k := range asks {

@@ -21,7 +21,7 @@ func (c *check) claimOn(l *lender, k *ask, wanted int, masters bool) *hold {
 	}
 	p := &plan{check: c, ask: k, node: l.node, room: slices.Clone(l.room)}
 	for _, h := range l.holds {
-		if !h.claim {
+		if c.yieldsTo(h, k) {
 			p.room.add(h.onNode, 1)
 		}
 	}
@@ -45,11 +45,18 @@ func (c *check) claimOn(l *lender, k *ask, wanted int, masters bool) *hold {
 		count++
 	}
 	for _, h := range slices.Clone(l.holds) {
-		if !h.claim {
+		if c.yieldsTo(h, k) {
 			c.dropHold(h)
 		}
 	}
 	return c.addClaim(&hold{ask: k, node: l.node, victims: p.victims}, count)
+}
+
+// yieldsTo reports whether a hold gives way to a claim for k. A reservation does if it is k's own,
+// or another queue's and for room that this queue is not owed.
+func (s *Scheduler) yieldsTo(h *hold, k *ask) bool {
+	q := h.ask.app.user.queue
+	return !h.claim && (h.ask == k || q != k.app.user.queue && !s.entitled(&q.account, h.ask, h.ask.held))
 }
 
 func (c *check) addClaim(h *hold, count int) *hold {
@@ -62,14 +69,6 @@ func (c *check) addClaim(h *hold, count int) *hold {
 	}
 	c.addHold(h, count)
 	return h
-}
-
-// dropClaim takes back a claim of this check. That frees no room that was not there before,
-// so it calls for no further round.
-func (c *check) dropClaim(h *hold) {
-	changed := c.changed
-	c.dropHold(h)
-	c.changed = changed
 }
 
 // completeGang claims free room for the part of a gang that has no claim yet, if there is enough.
@@ -138,7 +137,7 @@ func (p *plan) enough(count int) bool {
 
 // fullAccount returns the first account that would still be too full for count more containers.
 func (p *plan) fullAccount(count int) *account {
-	for a := &p.ask.app.user.account; a != nil && a.capped(); a = a.parent {
+	for a := p.ask.app.user.limits(); a != nil && a.capped(); a = a.parent {
 		taken := func(d int) int64 { return a.used.at(d) - a.leaving.at(d) + a.claimed.at(d) }
 		if p.exceeded(a.maximum, p.ask.size, count, taken) >= 0 {
 			return a
@@ -164,12 +163,11 @@ func (p *plan) helps(victim *container) bool {
 // the queue must be above its guarantee and stay at it; all along the ask's, it must be owed the room.
 func (p *plan) mayTake(victim *container) bool {
 	from, to := victim.app.user.queue, p.ask.app.user.queue
-	if victim.leaving || from == to || !from.borrows() || victim.master && victim.app.workers > 0 {
+	if victim.leaving || from == to || !from.borrowing || victim.master && victim.app.workers > 0 {
 		return false
 	}
 	for a := &from.account; !to.within(a); a = a.parent {
-		now := dominantShare(victim.size, p.total, a.used.at)
-		if now <= a.guarantee*(1+deadBand)+slack || p.shareStaying(a, victim, 1) < a.guarantee-slack {
+		if !a.beyondDeadBand(victim.size, p.total) || p.shareStaying(a, victim, 1) < a.guarantee-slack {
 			return false
 		}
 	}

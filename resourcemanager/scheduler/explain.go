@@ -14,7 +14,13 @@ func (s *Scheduler) Explain(id AppID) string {
 		return ""
 	}
 	k := a.asks[0]
+	if len(s.nodes) == 0 {
+		return k.describe() + "; the cluster has no nodes"
+	}
 	gate, o := s.gateFor(a)
+	if o.kind == none && k.master {
+		o = s.limitAhead(a)
+	}
 	if o.kind == none {
 		o = s.overMaximum(k, k.atOnce(), false)
 	}
@@ -22,13 +28,24 @@ func (s *Scheduler) Explain(id AppID) string {
 	if o.kind == none || o.kind == atMaximum {
 		reasons = append(reasons, s.explainNodes(k, gate))
 	}
-	if len(s.nodes) > 0 {
-		reasons = append(reasons, s.explainObstacle(k, o), s.explainHolds(k))
-	}
+	reasons = append(reasons, s.explainObstacle(k, o), s.explainHolds(k))
 	if reasons = slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" }); len(reasons) == 0 {
 		reasons = []string{"there is room, and it is about to be placed"}
 	}
 	return strings.Join(slices.Concat([]string{k.describe()}, reasons, s.explainTurn(a)), "; ")
+}
+
+// limitAhead returns the limit that stops the first application to be stopped ahead of a in its line.
+func (s *Scheduler) limitAhead(a *app) (first obstacle) {
+	for _, other := range a.line.apps {
+		if compareApps(other, a) >= 0 {
+			continue
+		}
+		if o := s.startLimit(other); o.kind != none {
+			a, first = other, o
+		}
+	}
+	return first
 }
 
 func (k *ask) describe() string {
@@ -84,8 +101,6 @@ func (s *Scheduler) explainNodes(k *ask, gate *gate) string {
 		}
 	}
 	switch {
-	case len(s.nodes) == 0:
-		return "the cluster has no nodes"
 	case closed == len(s.nodes):
 		return fmt.Sprintf("no node takes containers (%d draining, unhealthy or out of touch)", closed)
 	case len(allowed) == 0:
@@ -167,7 +182,7 @@ func (s *Scheduler) explainTurn(a *app) (reasons []string) {
 			}
 		}
 	}
-	if share := dominantShare(s.total, s.total, q.used.at); q.guarantee < 1 && len(s.nodes) > 0 {
+	if share := dominantShare(s.total, s.total, q.used.at); q.guarantee < 1 {
 		reasons = append(reasons, fmt.Sprintf("%s uses %s of the cluster and is guaranteed %s", q.title, percent(share), percent(q.guarantee)))
 	}
 	if q.userMinimum < 1 && len(q.users) > 1 && a.user.share >= q.userLimit() {

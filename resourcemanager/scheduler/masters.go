@@ -90,24 +90,27 @@ func (g *gate) admits(n *node) bool {
 	return true
 }
 
-// gateFor applies the limits on starting an application, in order. If none stands in the way,
-// it returns the gate for the application's next container.
-func (s *Scheduler) gateFor(a *app) (*gate, obstacle) {
-	if !a.started {
-		for q := a.user.queue; q != nil; q = q.up {
-			if q.maxRunning > 0 && q.running >= q.maxRunning {
-				return nil, obstacle{kind: atMaxRunning, queue: q}
-			}
+// startLimit returns the first limit on starting that an application has reached. Its whole line
+// waits with it, or smaller masters would keep a large one out of the share for ever.
+func (s *Scheduler) startLimit(a *app) obstacle {
+	for q := a.user.queue; q != nil && !a.started; q = q.up {
+		if q.maxRunning > 0 && q.running >= q.maxRunning {
+			return obstacle{kind: atMaxRunning, queue: q}
 		}
 	}
-	k := a.asks[0]
-	if !k.master {
-		return nil, obstacle{}
+	if k := a.asks[0]; k.master {
+		return s.overMasterShare(k)
 	}
-	if o := s.overMasterShare(k); o.kind != none {
+	return obstacle{}
+}
+
+// gateFor returns the gate for an application's next container, or why it may not have one.
+func (s *Scheduler) gateFor(a *app) (*gate, obstacle) {
+	k := a.asks[0]
+	if o := s.startLimit(a); o.kind != none || !k.master {
 		return nil, o
 	}
-	for account := &a.user.account; account != nil && account.capped(); account = account.parent {
+	for account := a.user.limits(); account != nil && account.capped(); account = account.parent {
 		if account.masterCount > 0 && s.takesLastRoom(k, account) {
 			return nil, obstacle{kind: noRoomForWork, account: account}
 		}
@@ -157,11 +160,8 @@ func (s *Scheduler) overMasterShare(k *ask) obstacle {
 	if q.masterCount == 0 {
 		return obstacle{}
 	}
-	for a := &k.app.user.account; a != nil; a = a.parent {
+	for a := k.app.user.limits(); a != nil; a = a.parent {
 		if d := s.exceeded(a.maximum*q.masterShare, k.size, 1, a.masters.at); d >= 0 && a.masterCount > 0 {
-			if a == &k.app.user.account && q.userMaximum == 1 {
-				a = a.parent
-			}
 			return obstacle{kind: atMasterShare, account: a, dimension: d}
 		}
 	}
@@ -185,7 +185,7 @@ func (s *Scheduler) allowsNeed(a *account, nd need, masters vector) bool {
 
 // canProgress reports whether an application gets its need once all containers but masters have ended.
 func (s *Scheduler) canProgress(a *app) bool {
-	for account := &a.user.account; account != nil && account.capped(); account = account.parent {
+	for account := a.user.limits(); account != nil && account.capped(); account = account.parent {
 		if !s.allowsNeed(account, a.need, account.masters) {
 			return false
 		}
@@ -194,7 +194,11 @@ func (s *Scheduler) canProgress(a *app) bool {
 	return times >= a.need.count
 }
 
-// breakDeadlock finds the oldest application that only other stuck masters keep from its need, and
+func (s *Scheduler) allowsOwnMaster(a *app) bool {
+	return s.allowsNeed(a.user.limits(), a.need, a.master.size)
+}
+
+// breakDeadlock finds the oldest application that only stuck masters keep from its need, and
 // kills the newest of those. They have no work to save, so they get no notice.
 func (r *round) breakDeadlock() {
 	var stuck []*app
@@ -214,10 +218,15 @@ func (r *round) breakDeadlock() {
 			continue
 		}
 		tried[winner.need] = true
+		// Its own master may be the one in the way, and moves if it has somewhere better to go.
+		movers := slices.Concat(stuck[:i], stuck[i+1:])
+		if winner.Master != nil && r.fitTogether(r.shapeOf(winner.Master, winner.Labels), winner.need, false) && r.allowsOwnMaster(winner) {
+			movers = slices.Insert(movers, 0, winner)
+		}
 		var masters []*container
-		for _, other := range slices.Concat(stuck[:i], stuck[i+1:]) {
-			masters = append(masters, other.master)
-			other.master.setLeaving(true)
+		for _, a := range movers {
+			masters = append(masters, a.master)
+			a.master.setLeaving(true)
 		}
 		helps := r.canProgress(winner)
 		for _, c := range masters {
@@ -228,6 +237,7 @@ func (r *round) breakDeadlock() {
 			r.kill(c, fmt.Sprintf("masters left no room for the containers of %s; this one starts again when there is room", winner.Name))
 		}
 		if helps {
+			r.changed = true
 			return
 		}
 	}

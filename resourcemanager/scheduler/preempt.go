@@ -23,7 +23,8 @@ const (
 // A check is one search for containers to preempt.
 type check struct {
 	*round
-	// lenders lists the nodes that run a borrower's containers, those with the newest first.
+	anyBorrower bool
+	// lenders lists the nodes with a borrower's containers, the newest first, or with a reservation.
 	lenders []*lender
 	effort  int
 	taken   vector
@@ -39,10 +40,14 @@ type lender struct {
 // preempt claims room for the queues that are below their guarantee. It reports whether it
 // stopped at a bound, with more to do.
 func (r *round) preempt() (unfinished bool) {
-	if !slices.ContainsFunc(r.queues, (*queue).borrows) {
+	c := &check{round: r}
+	for _, q := range r.queues {
+		q.borrowing = len(q.children) == 0 && q.preemptible && q.beyondDeadBand(r.total, r.total)
+		c.anyBorrower = c.anyBorrower || q.borrowing
+	}
+	if len(r.leaves) == 1 || !c.anyBorrower && r.reservations == 0 {
 		return false
 	}
-	c := &check{round: r}
 	r.checks++
 	for i := range r.queues {
 		// Each check begins at another queue, so that none can use up every check.
@@ -66,8 +71,9 @@ func (c *check) spent() bool {
 	return c.effort > checkEffort || len(c.holds) >= maxHolds || dominantShare(c.total, c.total, c.taken.at) >= checkShare-slack
 }
 
-func (q *queue) borrows() bool {
-	return len(q.children) == 0 && q.preemptible && q.share > q.guarantee*(1+deadBand)+slack
+// beyondDeadBand reports whether an account uses clearly more than its guarantee of some resources.
+func (a *account) beyondDeadBand(of, total vector) bool {
+	return dominantShare(of, total, a.used.at) > a.guarantee*(1+deadBand)+slack
 }
 
 func (q *queue) firstWaiting() (apps []*app) {
@@ -121,7 +127,7 @@ func (c *check) claimFor(k *ask, gate *gate) {
 	if k.Gang && (len(made) == 0 || !c.completeGang(k, made[0])) {
 		for _, h := range made {
 			c.taken.add(k.size, -h.count)
-			c.dropClaim(h)
+			c.dropHold(h)
 		}
 		return
 	}
@@ -141,11 +147,11 @@ func (c *check) findLenders() {
 	for _, n := range c.nodes {
 		var newest uint64
 		for _, victim := range n.containers {
-			if victim.serial > newest && victim.app.user.queue.borrows() {
+			if c.anyBorrower && victim.serial > newest && victim.app.user.queue.borrowing {
 				newest = victim.serial
 			}
 		}
-		if newest > 0 && !n.Closed {
+		if (newest > 0 || len(n.holds) > 0) && !n.Closed {
 			c.lenders = append(c.lenders, &lender{node: n, newest: newest})
 		}
 	}
@@ -180,7 +186,7 @@ func (c *check) announce(h *hold) {
 		c.Notices = append(c.Notices, Preemption{ID: victim.id, Deadline: h.deadline, Reason: h.reason(victim)})
 	}
 	h.expires = h.deadline.Add(killTime)
-	c.Wake = earlier(c.Wake, h.deadline)
+	c.changed = true
 }
 
 func (h *hold) reason(victim *container) string {

@@ -19,6 +19,8 @@ type queue struct {
 	children []*queue
 	// apps counts the applications here or below, and running those that have had a container.
 	apps, running int
+	// borrowing says, during a check, that containers of this leaf may be preempted.
+	borrowing bool
 
 	users map[string]*user
 	// lines holds those of the users' lines that have an application waiting.
@@ -67,6 +69,14 @@ func (q *queue) user(name string) *user {
 		q.users[name] = u
 	}
 	return u
+}
+
+// limits returns the lowest account with a maximum of its own.
+func (u *user) limits() *account {
+	if u.queue.userMaximum < 1 {
+		return &u.account
+	}
+	return u.parent
 }
 
 // updateShares follows a change in the books of a user and of the queues above.

@@ -57,8 +57,9 @@ func (r *round) reserveAheadOf(k *ask, n *node) bool {
 			continue
 		}
 		h := &hold{ask: p.ask, node: n, expires: r.now.Add(min(firstPatience<<min(p.lapses, 10), maxPatience))}
-		if p.Gang && len(p.holds) > 0 {
-			h.expires = p.holds[0].expires
+		if p.Gang {
+			p.gangExpires = earlier(p.gangExpires, h.expires)
+			h.expires = p.gangExpires
 		}
 		r.addHold(h, count)
 		r.Wake = earlier(r.Wake, h.expires)
@@ -102,7 +103,7 @@ func (n *node) roomInTheEnd(a *app) vector {
 func (r *round) lapse(h *hold) {
 	if k := h.ask; !h.claim && !r.now.Before(k.restUntil) {
 		k.lapses++
-		k.restUntil = r.now.Add(restTime)
+		k.restUntil, k.gangExpires = r.now.Add(restTime), time.Time{}
 	}
 	r.dropHold(h)
 }

@@ -124,7 +124,11 @@ const (
 // serve places the first of an application's asks that can be placed.
 func (r *round) serve(a *app) outcome {
 	gate, obstacle := r.gateFor(a)
-	if obstacle.kind != none {
+	switch obstacle.kind {
+	case none:
+	case noRoomForWork:
+		return appStopped
+	default:
 		return lineStopped
 	}
 	for _, k := range a.asks {
@@ -207,5 +211,7 @@ func (r *round) grant(k *ask, n *node) {
 		r.countWanted(k.shape, -1)
 	}
 	r.addContainer(c)
+	// Another master changes which nodes are safe for those that have had their turn.
+	r.changed = r.changed || k.master && len(r.parked) > 0
 	r.trimHolds(k)
 }

@@ -38,7 +38,7 @@ var settings = []setting{
 	scalar("lifetime", func(q *queueConfig) *time.Duration { return &q.lifetime }, parseDuration, unlessZero),
 	scalar("preemptible", func(q *queueConfig) *bool { return &q.preemptible }, parseBool, printed),
 	scalar("preemption-grace", func(q *queueConfig) *time.Duration { return &q.grace }, parseDuration, printed),
-	scalar("stopped", func(q *queueConfig) *bool { return &q.stopped }, parseBool, unlessZero),
+	scalar("stopped", func(q *queueConfig) *bool { return &q.stopped }, parseBool, printed),
 	userList("submit", func(q *queueConfig) *[]string { return &q.submit }, "nobody"),
 	userList("admin", func(q *queueConfig) *[]string { return &q.admin }, ""),
 }
