@@ -31,10 +31,12 @@ type Config struct {
 
 	// Program and Args start the driver and every executor.
 	Program string
-	Args    []string
+	Args    []string `json:"-"`
 	// WorkDir is the submitter's directory.
 	WorkDir         string
 	Files, Archives []string
+	// FilesDir is where the driver has them, by base name. It sets this before Start.
+	FilesDir string
 	// Env is set on the driver and every executor.
 	Env map[string]string
 	// User holds the settings of the program and of cluster managers that it links.

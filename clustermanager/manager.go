@@ -28,12 +28,14 @@ type Manager interface {
 // ErrClientModeOnly is the answer to Submit from a manager with no cluster mode.
 var ErrClientModeOnly = errors.New("this master URL has no cluster mode: use --deploy-mode client")
 
+// ErrKilled is wrapped by the cause with which a driver stops when somebody ends it.
+var ErrKilled = errors.New("the application was killed")
+
 // Application is a driver that runs on a cluster.
 type Application interface {
 	ID() string
 	// Follow copies the driver's output and reports its progress until it has ended.
 	Follow(ctx context.Context, stdout, stderr io.Writer, report func(Progress)) (Outcome, error)
-	Kill(context.Context) error
 	// Close lets go of the application, which runs on.
 	Close() error
 }

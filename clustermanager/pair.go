@@ -49,13 +49,15 @@ type StageRunner interface {
 	PartitionDone(stage, partition int)
 	// Rerun makes a finished partition of a running set pending again.
 	Rerun(stage, partition int)
+	// LastTask returns the highest id given out. Ids rise, so it dates an event.
+	LastTask() TaskID
 }
 
 // SchedulerBackend obtains executors, offers them to the task scheduler, and carries
 // orders to them.
 type SchedulerBackend interface {
-	// Start and Stop are called off the loop, and may block. Stop is called even if
-	// Start failed, and leaves nothing running.
+	// Start and Stop are called off the loop, and may block. The loop begins once Start
+	// has returned. Stop is called even if Start failed, and leaves nothing running.
 	Start(context.Context) (Attempt, error)
 	Stop(context.Context, Outcome) error
 	// ConfirmAttempt, also called off the loop, fails if the cluster has ended this
@@ -80,6 +82,8 @@ type SchedulerBackend interface {
 	DecommissionExecutor(id ExecutorID, reason string)
 	// ReportProgress passes on what a person who waits should see.
 	ReportProgress(Progress)
+	// Waiting says why the cluster withholds executors, if it has said.
+	Waiting() string
 }
 
 // Attempt identifies one run of an application's driver.

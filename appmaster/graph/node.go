@@ -56,6 +56,14 @@ type Narrow struct {
 	Partitions func(partition int) []int
 }
 
+// Reads lists the parent's partitions that one of the child's reads.
+func (n Narrow) Reads(partition int) []int {
+	if n.Partitions == nil {
+		return []int{partition}
+	}
+	return n.Partitions(partition)
+}
+
 // Read is a dependency on the output of a shuffle.
 type Read struct {
 	Shuffle *Shuffle

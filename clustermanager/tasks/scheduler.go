@@ -124,6 +124,9 @@ func (s *Scheduler) Rerun(stage, partition int) {
 	}
 }
 
+// LastTask returns the highest id given out.
+func (s *Scheduler) LastTask() cm.TaskID { return s.lastTask }
+
 // KillTask ends one running task, which is then tried again, uncharged.
 func (s *Scheduler) KillTask(id cm.TaskID, reason string) bool {
 	a := s.attempts[id]

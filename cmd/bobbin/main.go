@@ -26,7 +26,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.PersistentFlags().String("profile", "", "the file that names the cluster and holds your credential (default $BOBBIN_PROFILE, then your config folder)")
 	// Commands for users.
-	root.AddCommand(newAppCommand(), newWhyCommand())
+	root.AddCommand(newSubmitCommand(), newAppCommand(), newWhyCommand())
 	// Commands for operators.
 	root.AddCommand(newNodeCommand())
 	return root

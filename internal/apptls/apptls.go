@@ -66,3 +66,8 @@ func (id *Identity) verify(state tls.ConnectionState) error {
 	}
 	return nil
 }
+
+// OpenConfig serves callers that hold no secret, for what is public anyway.
+func (id *Identity) OpenConfig() *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{id.certificate}}
+}

@@ -1,0 +1,204 @@
+package appmaster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/appmaster/dag"
+	"github.com/bobbin-cluster/bobbin/appmaster/events"
+	"github.com/bobbin-cluster/bobbin/appmaster/graph"
+	"github.com/bobbin-cluster/bobbin/appmaster/internal/panics"
+	cm "github.com/bobbin-cluster/bobbin/clustermanager"
+	"github.com/bobbin-cluster/bobbin/internal/progress"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+)
+
+const (
+	// stopTimeout covers a failover during the driver's last word to the cluster.
+	stopTimeout = 30 * time.Second
+	// listenerWait is how long listeners have to hear the last events.
+	listenerWait = 5 * time.Second
+)
+
+var errClosed = errors.New("the driver has been closed")
+
+// driver owns the event loop, and on it the DAG scheduler and the pair.
+type driver struct {
+	*loop
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	config *cm.Config
+	log    *slog.Logger
+
+	heartbeats *heartbeats
+	scheduler  cm.TaskScheduler
+	backend    cm.SchedulerBackend
+	dag        *dag.Scheduler
+	// dagEvents holds what the task scheduler has said during this turn.
+	dagEvents []func()
+
+	bus      events.Bus
+	eventLog *eventLog
+	metrics  *metrics
+	display  *progress.Display
+	reported cm.Progress
+
+	application  *events.Application
+	environment  graph.Environment
+	parallelism  atomic.Int64
+	lastInstance atomic.Uint32
+
+	cleanUps []func() error
+	stopOnce sync.Once
+	stopErr  error
+}
+
+func startDriver(ctx context.Context, config *cm.Config, options Options) (*driver, error) {
+	name, manager, err := cmp.Or(options.Registry, cm.Default).Find(config.Master)
+	if err != nil {
+		return nil, err
+	}
+	d := &driver{
+		loop: newLoop(), config: config, metrics: newMetrics(), display: options.display,
+		log: slog.New(slog.NewTextHandler(options.display.Beside(os.Stderr), nil)),
+	}
+	d.ctx, d.cancel = context.WithCancelCause(ctx)
+	for _, listener := range options.Listeners {
+		d.bus.Listen(listener)
+	}
+
+	d.heartbeats = newHeartbeats(d, config.Executor.Timeout, func(id cm.ExecutorID, loss cm.Loss) { d.backend.KillExecutor(id, loss) })
+	if err := panics.Catch(func() error { return d.createPair(manager) }); err != nil {
+		d.cancel(err)
+		d.bus.Close(ctx)
+		return nil, fmt.Errorf("cluster manager %s: %w", name, err)
+	}
+	d.dag = dag.New(dagEffects{d.scheduler, d})
+	err = panics.Catch(d.start)
+	go d.run(d.turn)
+	if err != nil {
+		_ = d.stop(err) // The first error is the one to act on.
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *driver) createPair(manager cm.Manager) (err error) {
+	if d.scheduler, err = manager.CreateTaskScheduler(d); err != nil {
+		return err
+	}
+	if d.backend, err = manager.CreateSchedulerBackend(d, d.scheduler); err != nil {
+		return err
+	}
+	return manager.Initialize(d.scheduler, d.backend)
+}
+
+// start runs before the loop does, so the application's start is the first event.
+func (d *driver) start() error {
+	if err := errors.Join(d.gatherFiles(), d.serveMetrics()); err != nil {
+		return err
+	}
+	attempt, err := d.backend.Start(d.ctx)
+	if err != nil {
+		return err
+	}
+	hostname, _ := os.Hostname()
+	capacity := d.backend.Capacity()
+	d.environment = graph.Environment{
+		ApplicationID: attempt.ApplicationID, Attempt: attempt.Number, WorkDir: d.config.WorkDir,
+		Node: cmp.Or(os.Getenv(api.EnvNode), hostname), TaskMemory: capacity.MemoryBytes / int64(capacity.Cores),
+	}
+	d.noteCapacity()
+	d.application = &events.Application{
+		Format: events.Format, ID: attempt.ApplicationID, Attempt: attempt.Number, Name: d.config.Name,
+		Master: d.config.Master, DeployMode: string(d.config.DeployMode),
+		Scheduler: typeName(d.scheduler), Backend: typeName(d.backend),
+	}
+	d.openEventLog(attempt)
+	d.emit(events.Event{Type: events.ApplicationStarted, Time: d.Now(), Application: d.application})
+	d.After(progressInterval, d.reportProgress)
+	return nil
+}
+
+func typeName[T any](value T) string { return strings.TrimPrefix(fmt.Sprintf("%T", value), "*") }
+
+func (d *driver) noteCapacity() {
+	capacity := d.backend.Capacity()
+	d.parallelism.Store(int64(capacity.Expected * capacity.Cores))
+}
+
+// turn runs one posted function, then lets the DAG scheduler hear what came of it. A panic
+// in either is a fault of Bobbin's or of a cluster manager's, and no state can be trusted after it.
+func (d *driver) turn(f func()) {
+	began := time.Now()
+	if err := panics.Catch(func() error {
+		f()
+		for i := 0; i < len(d.dagEvents); i++ { //nolint:intrange // The list grows meanwhile.
+			d.dagEvents[i]()
+		}
+		return nil
+	}); err != nil {
+		d.cancel(fmt.Errorf("internal error in the driver: %w", err))
+	}
+	clear(d.dagEvents)
+	d.dagEvents = d.dagEvents[:0]
+	d.metrics.turnSeconds.Observe(time.Since(began).Seconds())
+}
+
+func (d *driver) emit(event events.Event) {
+	d.metrics.observe(event)
+	d.bus.Post(event)
+}
+
+// stop ends the application: as a failure if there is a cause, or if the driver has failed.
+func (d *driver) stop(cause error) error {
+	d.stopOnce.Do(func() {
+		earlier := context.Cause(d.ctx)
+		cause = cmp.Or(cause, earlier)
+		d.cancel(cmp.Or(cause, errClosed))
+		outcome := cm.Outcome{ExitCode: exitCode(cause), Killed: errors.Is(cause, cm.ErrKilled)}
+		if cause != nil {
+			outcome.Diagnostics = cause.Error()
+		}
+		ask(d.loop, func() bool {
+			d.dag.CancelAll(context.Cause(d.ctx))
+			return true
+		})
+		d.showProgress(true)
+		d.emit(events.Event{Type: events.ApplicationEnded, Time: d.Now(), Application: d.application, Error: outcome.Diagnostics})
+		outcome.EventLog = d.closeListeners()
+
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(d.ctx), stopTimeout)
+		defer cancel()
+		d.stopErr = errors.Join(earlier, panics.Catch(func() error { return d.backend.Stop(ctx, outcome) }))
+		d.close()
+		for _, cleanUp := range slices.Backward(d.cleanUps) {
+			d.stopErr = errors.Join(d.stopErr, cleanUp())
+		}
+	})
+	return d.stopErr
+}
+
+// closeListeners returns the path of the event log, if there is a whole one.
+func (d *driver) closeListeners() string {
+	ctx, cancel := context.WithTimeout(context.Background(), listenerWait)
+	defer cancel()
+	d.bus.Close(ctx)
+	if d.eventLog == nil {
+		return ""
+	}
+	if err := d.eventLog.close(); err != nil {
+		d.log.Warn("the event log is incomplete", "error", err)
+		return ""
+	}
+	return d.eventLog.file.Name()
+}
