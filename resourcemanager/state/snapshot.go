@@ -74,7 +74,7 @@ func (w *snapshotWriter) writeContainer(place uint32, c Completion) {
 		GrantedMs: c.GrantedMs, Completion: place, Pid: c.Pid, FinishedMs: c.FinishedMs, Exit: c.Exit,
 	}
 	if !c.Size.FitsIn(w.size) || !w.size.FitsIn(c.Size) {
-		record.Size, w.size = c.Size, c.Size
+		record.Size, w.size = c.Size.Plus(nil), c.Size // The sum is never nil, and has one form for equal sizes.
 	}
 	w.write(&statepb.Record{Kind: &statepb.Record_Container{Container: record}})
 }
