@@ -28,6 +28,7 @@ func newRootCommand() *cobra.Command {
 	// Commands for users.
 	root.AddCommand(newSubmitCommand(), newAppCommand(), newWhyCommand())
 	// Commands for operators.
+	root.AddCommand(newDevCommand(), newInitCommand(), newResourceManagerCommand(), newClusterCommand(), newUserCommand())
 	root.AddCommand(newNodeCommand())
 	return root
 }

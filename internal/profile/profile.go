@@ -39,7 +39,15 @@ func DefaultPath() (string, error) {
 	return filepath.Join(dir, "bobbin", "profile.yaml"), err
 }
 
-// Find returns the path of the profile in force: the given one, $BOBBIN_PROFILE, or the default.
+// Path returns the given path, or else $BOBBIN_PROFILE, or else the default.
+func Path(path string) (string, error) {
+	if path = cmp.Or(path, os.Getenv(Env)); path != "" {
+		return path, nil
+	}
+	return DefaultPath()
+}
+
+// Find is Path, but returns ErrNone in place of a default that does not exist.
 func Find(path string) (string, error) {
 	if path = cmp.Or(path, os.Getenv(Env)); path != "" {
 		return path, nil

@@ -3,8 +3,11 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -37,16 +40,28 @@ func (c *Client) RemoveManager(ctx context.Context, name string) error {
 	return err
 }
 
-// TransferLeadership returns once the named manager leads.
-func (c *Client) TransferLeadership(ctx context.Context, name string) error {
+// TransferLeadership returns once the named manager leads. With no name, it picks one of
+// the followers. It returns the new leader's name.
+func (c *Client) TransferLeadership(ctx context.Context, name string) (string, error) {
+	if name == "" {
+		managers, err := c.Managers(ctx)
+		if err != nil {
+			return "", err
+		}
+		i := slices.IndexFunc(managers, func(m *api.Manager) bool { return m.GetVoter() && !m.GetLeader() && m.GetUnreachable() == "" })
+		if i < 0 {
+			return "", errors.New("no other voting manager is up")
+		}
+		name = managers[i].GetName()
+	}
 	_, err := api.NewClusterClient(c.Leader()).TransferLeadership(ctx, &api.ManagerRequest{Name: name})
-	return err
+	return name, err
 }
 
 // Backup writes the cluster's state, artifacts and keys to a file, whole or not at all.
 func (c *Client) Backup(ctx context.Context, path string) (size int64, err error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return 0, &os.PathError{Op: "replace", Path: path, Err: os.ErrInvalid}
+		return 0, fmt.Errorf("%s is not a regular file", path)
 	}
 	err = c.Do(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
 		return atomicfile.Fill(path, func(w io.Writer) error {

@@ -54,13 +54,17 @@ func (r *Replica) Import(state io.Reader) (err error) {
 }
 
 // Recover makes this member a group of one. Everything in its log then counts as
-// committed, even what never reached a quorum.
-func (r *Replica) Recover() (err error) {
+// committed, even what never reached a quorum. prepare runs once the store is known to be
+// sound and not in use.
+func (r *Replica) Recover(prepare func() error) (err error) {
 	s, err := openStore(r.config)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
+	if err := prepare(); err != nil {
+		return err
+	}
 	_, addresses := raft.NewInmemTransport("")
 	return raft.RecoverCluster(r.raftConfig(), r.fsm, s, s, s.snapshots, addresses, r.alone())
 }

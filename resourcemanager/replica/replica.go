@@ -63,7 +63,7 @@ type Replica struct {
 	network *network
 	metrics *metrics
 
-	// Set by Start.
+	// Set by Open and Start.
 	store     *store
 	transport *transport
 	raft      *raft.Raft
@@ -79,26 +79,29 @@ type Replica struct {
 	transfers int // Under way; no term begins meanwhile.
 }
 
-// New returns a replica to Attach machines to, and then Start.
+// New returns a replica to Attach machines to, then Open and Start.
 func New(config Config) *Replica {
 	r := &Replica{config: config, fsm: newFSM(), network: newNetwork(config), metrics: newMetrics(), reconsider: make(chan struct{}, 1)}
 	r.closing, r.close = context.WithCancel(context.Background())
 	return r
 }
 
+// Open checks the store and locks it. Close follows a successful Open.
+func (r *Replica) Open() (err error) {
+	r.store, err = openStore(r.config)
+	return err
+}
+
 // Start restores the machines and takes part in the group. Whenever this member leads, lead
 // is called, and must return once its term has ended. Calls never overlap.
-func (r *Replica) Start(lead func(*Term)) (err error) {
-	if r.store, err = openStore(r.config); err != nil {
-		return err
-	}
+func (r *Replica) Start(lead func(*Term)) error {
 	r.transport = newTransport(r)
 	cached, err := raft.NewLogCache(entriesPerAppend, r.store)
 	if err == nil {
 		r.raft, err = raft.NewRaft(r.raftConfig(), r.fsm, cached, r.store, r.store.snapshots, r.transport)
 	}
 	if err != nil {
-		return errors.Join(r.explain(err), r.transport.Close(), r.store.Close())
+		return errors.Join(r.explain(err), r.transport.Close())
 	}
 	r.transport.raft.Store(r.raft)
 	if r.config.Metrics != nil {
@@ -154,9 +157,12 @@ func (r *Replica) AwaitApplied(ctx context.Context, index uint64) error {
 	}
 }
 
-// Close leaves the group's work to the others. It follows a successful Start.
+// Close leaves the group's work to the others.
 func (r *Replica) Close() error {
 	r.close()
+	if r.raft == nil {
+		return r.store.Close()
+	}
 	r.workers.Wait()
 	stopped := r.raft.Shutdown()
 	_ = r.transport.Close() // Frees raft's goroutines from calls to members that are gone.

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -107,6 +108,9 @@ func (p *Proposal[R]) Wait(ctx context.Context) (result R, err error) {
 		return result, ctx.Err()
 	}
 }
+
+// Outcome joins what Wait and Commit return for a machine whose result is an error.
+func Outcome(refusal, err error) error { return cmp.Or(err, refusal) }
 
 // Commit proposes a command in the term that ctx carries, and waits for it.
 func (l *Log[R]) Commit(ctx context.Context, command []byte) (R, error) {

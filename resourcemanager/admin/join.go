@@ -1,0 +1,119 @@
+package admin
+
+import (
+	"context"
+	"crypto/x509"
+	"net"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/bobbin-cluster/bobbin/internal/auth"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
+)
+
+const (
+	longestJoinLifetime = 30 * 24 * time.Hour
+	maxManagers         = 9
+)
+
+// CreateJoinToken implements api.ClusterServer.
+func (s *Service) CreateJoinToken(ctx context.Context, request *api.CreateJoinTokenRequest) (*api.JoinToken, error) {
+	caller, err := requireKeyHolder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if role := auth.Role(request.GetRole()); role != auth.RoleManager && role != auth.RoleNode {
+		return nil, status.Errorf(codes.InvalidArgument, "a manager or a node can join, not %.40q", role)
+	}
+	lifetime := request.GetLifetime().AsDuration()
+	if lifetime <= 0 || lifetime > longestJoinLifetime {
+		return nil, status.Errorf(codes.InvalidArgument, "a join token lasts more than 0s and at most %s, not %s", longestJoinLifetime, lifetime)
+	}
+	expires := time.Now().Add(lifetime)
+	claims := &auth.Claims{Role: string(auth.RoleJoiner), Name: request.GetRole(), ExpiresUnix: expires.Unix(), AuthorityHash: s.Identity.AuthorityHash()}
+	for _, member := range s.Replica.Members() {
+		claims.Addresses = append(claims.Addresses, member.Address)
+	}
+	s.Log.Info("join token issued", "role", request.GetRole(), "lifetime", lifetime, "by", caller)
+	return &api.JoinToken{Token: claims.Token(s.key()), Expires: timestamppb.New(expires)}, nil
+}
+
+// Join implements api.ClusterServer.
+func (s *Service) Join(ctx context.Context, request *api.JoinRequest) (*api.JoinResponse, error) {
+	joiner, err := auth.Require(ctx, auth.RoleJoiner)
+	if err != nil {
+		return nil, err
+	}
+	daemon := auth.Principal{Role: auth.Role(joiner.Name), Name: request.GetName()}
+	if err := auth.CheckName(daemon.Name); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	authority := s.Identity.Authority
+	response := &api.JoinResponse{Authority: authority.Certificate}
+	if daemon.Role == auth.RoleManager {
+		// A manager with an empty disk has forgotten its votes, so it cannot be the old one.
+		if _, taken := s.member(daemon.Name); taken {
+			return nil, errNameTaken(daemon.Name)
+		}
+		response.AuthorityKey, response.Lineage = authority.Key, s.Lineage
+	}
+	public, err := x509.ParsePKIXPublicKey(request.GetPublicKey())
+	if err == nil {
+		response.Certificate, err = authority.Issue(daemon, request.GetHost(), public)
+	}
+	if err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "cannot make the certificate: %v", err)
+	}
+	s.Log.Info("certificate issued", "daemon", daemon, "host", request.GetHost())
+	return response, nil
+}
+
+func errNameTaken(name string) error {
+	return status.Errorf(codes.AlreadyExists, "a manager named %s is a member already: pass another --name, or first run `bobbin cluster remove %s`", name, name)
+}
+
+// AddManager implements api.ClusterServer.
+func (s *Service) AddManager(ctx context.Context, request *api.AddManagerRequest) (*emptypb.Empty, error) {
+	caller, err := auth.Require(ctx, auth.RoleManager)
+	if err != nil {
+		return nil, err
+	}
+	learner := replica.Member{Name: caller.Name, Address: request.GetAddress()}
+	if _, _, err := net.SplitHostPort(learner.Address); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	members := s.Replica.Members()
+	for _, member := range members {
+		switch {
+		case member.Name == learner.Name && member.Address == learner.Address:
+			return &emptypb.Empty{}, nil
+		case member.Name == learner.Name:
+			return nil, errNameTaken(member.Name)
+		case member.Address == learner.Address:
+			return nil, status.Errorf(codes.AlreadyExists, "%s is the address of %s: first run `bobbin cluster remove %[2]s`", member.Address, member.Name)
+		}
+	}
+	if len(members) >= maxManagers {
+		return nil, status.Errorf(codes.ResourceExhausted, "the cluster has its limit of %d managers", maxManagers)
+	}
+	if reason := s.describe(ctx, learner).GetUnreachable(); reason != "" {
+		return nil, status.Errorf(codes.FailedPrecondition, "the leader cannot reach %s at %s: %s", learner.Name, learner.Address, reason)
+	}
+	if err := replica.TermOf(ctx).AddLearner(ctx, learner.Name, learner.Address); err != nil {
+		return nil, err
+	}
+	s.Log.Info("manager added", "manager", learner.Name, "address", learner.Address)
+	s.OnManagerAdded()
+	select {
+	case s.learnerAdded <- struct{}{}:
+	default:
+	}
+	return &emptypb.Empty{}, nil
+}

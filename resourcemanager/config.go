@@ -1,0 +1,115 @@
+// Package resourcemanager is the daemon that shares a cluster's machines between
+// applications. It wires the replica, the leader's services and the artifact store to one
+// port, and prepares the folder that a manager runs from.
+package resourcemanager
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/auth"
+	"github.com/bobbin-cluster/bobbin/internal/units"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/artifacts"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/leader"
+)
+
+// The defaults of Config.
+const (
+	DefaultDir               = "/var/lib/bobbin/manager"
+	DefaultListen            = ":7710"
+	DefaultHTTP              = ":7711"
+	DefaultArtifactRetention = 7 * 24 * time.Hour
+	DefaultArtifactCapacity  = 32 * units.GiB
+)
+
+// Place is what a manager is called and where it is found. Its folder remembers it, so it
+// needs giving only when the folder is made.
+type Place struct {
+	// Name defaults to the machine's. It cannot change.
+	Name string `json:"name"`
+	// Host is how others reach the manager. It defaults to Listen's host, if that names
+	// one, and else to the machine's name. It cannot change, and nor can Listen's port.
+	Host string `json:"host"`
+	// Listen is the address for clients, nodes and the other managers.
+	Listen string `json:"listen"`
+	// HTTP is the address for metrics and health checks.
+	HTTP string `json:"http"`
+}
+
+// Config describes one manager. Only Dir is required.
+type Config struct {
+	Dir string
+	Place
+	// Join is a join token, or a file that holds one, for a manager whose folder is new.
+	Join string
+
+	Timeouts leader.Timeouts
+	// ArtifactRetention is how long an artifact that no application needs is kept.
+	ArtifactRetention time.Duration
+	// ArtifactCapacityBytes bounds all artifacts together.
+	ArtifactCapacityBytes int64
+
+	Log *slog.Logger
+
+	// beforeWrite lets tests slow or hang the log's disk.
+	beforeWrite func()
+}
+
+func (c Config) withDefaults() Config {
+	c.ArtifactRetention = cmp.Or(c.ArtifactRetention, DefaultArtifactRetention)
+	c.ArtifactCapacityBytes = cmp.Or(c.ArtifactCapacityBytes, DefaultArtifactCapacity)
+	c.Log = cmp.Or(c.Log, slog.Default())
+	return c
+}
+
+func (c Config) artifactPolicy() artifacts.Policy {
+	return artifacts.Policy{Retention: c.ArtifactRetention, CapacityBytes: c.ArtifactCapacityBytes}
+}
+
+// or fills what p leaves empty from another place.
+func (p Place) or(other Place) Place {
+	return Place{cmp.Or(p.Name, other.Name), cmp.Or(p.Host, other.Host), cmp.Or(p.Listen, other.Listen), cmp.Or(p.HTTP, other.HTTP)}
+}
+
+// complete fills in the defaults, and checks the result.
+func (p Place) complete() (Place, error) {
+	machine, err := os.Hostname()
+	if err != nil {
+		return p, err
+	}
+	if host, _, _ := net.SplitHostPort(p.Listen); p.Host == "" && !isUnspecified(host) {
+		p.Host = host
+	}
+	p = p.or(Place{machine, machine, DefaultListen, DefaultHTTP})
+	if port, err := portOf(p.Listen); err != nil || port == 0 {
+		return p, fmt.Errorf("--listen %q must be host:port or :port, with a fixed port", p.Listen)
+	}
+	if _, err := portOf(p.HTTP); err != nil {
+		return p, fmt.Errorf("--http %q must be host:port or :port", p.HTTP)
+	}
+	if _, _, err := net.SplitHostPort(p.Host); err == nil || isUnspecified(p.Host) {
+		return p, errors.New("--host must be a name or address, without a port, by which other machines reach this one")
+	}
+	return p, auth.CheckName(p.Name)
+}
+
+// Address is the host:port that others dial.
+func (p Place) Address() string {
+	_, port, _ := net.SplitHostPort(p.Listen)
+	return net.JoinHostPort(p.Host, port)
+}
+
+func isUnspecified(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+
+func portOf(address string) (int, error) {
+	_, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return 0, err
+	}
+	return net.LookupPort("tcp", port)
+}

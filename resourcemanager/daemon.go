@@ -1,0 +1,226 @@
+package resourcemanager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+
+	"github.com/bobbin-cluster/bobbin/internal/auth"
+	"github.com/bobbin-cluster/bobbin/internal/httpd"
+	"github.com/bobbin-cluster/bobbin/internal/rpc"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/admin"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/artifacts"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
+)
+
+// ErrRemoved is why a manager that was removed from its cluster does not start again.
+var ErrRemoved = errors.New("this manager has been removed from the cluster")
+
+// Run is a manager, until ctx ends or the manager is removed from its cluster. Its folder
+// comes from Init or Restore, or is made now by joining.
+func Run(ctx context.Context, config Config) error {
+	config = config.withDefaults()
+	if !isMade(config.Dir) {
+		if err := joinCluster(ctx, config); err != nil {
+			return err
+		}
+	}
+	f, err := openFolder(config.Dir)
+	if err != nil {
+		return err
+	}
+	if config.Place, err = f.settle(config.Place); err != nil {
+		return err
+	}
+	d, err := assemble(config, f)
+	if err != nil {
+		return err
+	}
+	err = d.run(ctx)
+	if errors.As(err, new(*replica.DamagedError)) {
+		return fmt.Errorf("%w. If the other managers have a quorum, run `bobbin cluster remove %s`, move %s away and join again; if not, use `bobbin cluster recover` on a sound manager, or `bobbin cluster restore`", err, config.Name, config.Dir)
+	}
+	return err
+}
+
+// settle returns the place to run in, given what was asked for this time.
+func (f *folder) settle(asked Place) (Place, error) {
+	place, err := asked.or(f.Place).complete()
+	switch {
+	case err != nil:
+		return place, err
+	case f.Standing == removed:
+		return place, fmt.Errorf("%w: to join again, delete %s and pass --join", ErrRemoved, f.dir)
+	case place.Name != f.Place.Name || f.Standing == member && place.Address() != f.Place.Address():
+		return place, fmt.Errorf("%s belongs to %s at %s: to rename or move a manager, remove it and join a new one", f.dir, f.Place.Name, f.Place.Address())
+	}
+	f.Place = place
+	return place, nil
+}
+
+type daemon struct {
+	environment
+	folder   *folder
+	registry *prometheus.Registry
+	peers    *rpc.Pool
+	admin    *admin.Service
+	core     *core
+	gate     *gate
+
+	// Set by run.
+	httpURL string
+	stop    context.CancelCauseFunc
+
+	standing sync.Mutex // Guards the folder's.
+}
+
+// assemble makes the parts of a manager, and starts none of them.
+func assemble(config Config, f *folder) (*daemon, error) {
+	d := &daemon{folder: f, registry: httpd.NewRegistry(), peers: rpc.NewPool(f.identity.ClientConfig(auth.RoleManager))}
+	d.environment = environment{config: config, log: config.Log, metrics: d.registry, ledger: state.NewAdmin(), authority: f.identity.Authority.Certificate}
+	d.replica = replica.New(replica.Config{
+		Dir: filepath.Join(f.dir, raftFolder), Identity: f.identity, Address: config.Address(), Lineage: f.Lineage,
+		Log: d.log, Metrics: d.registry, BeforeWrite: config.beforeWrite,
+	})
+	ledgerLog := replica.Attach(d.replica, "admin", d.ledger)
+	store, err := artifacts.OpenStore(filepath.Join(f.dir, artifactsFolder))
+	if err != nil {
+		return nil, err
+	}
+	d.artifacts = artifacts.NewKeeper(artifacts.Config{
+		Address: config.Address(), Store: store, State: d.ledger, Ledger: ledgerLog, Replica: d.replica, Peers: d.peers,
+		Policy: config.artifactPolicy(), InUse: func() map[string]bool { return d.core.artifactsInUse() }, Log: d.log, Metrics: d.registry,
+	})
+	d.gate = &gate{replica: d.replica, key: d.signingKey}
+	d.admin = admin.New(admin.Config{
+		Identity: f.identity, Lineage: f.Lineage, HTTP: func() string { return d.httpURL }, ScratchDir: f.dir,
+		State: d.ledger, Ledger: ledgerLog, Replica: d.replica, Artifacts: d.artifacts, Peers: d.peers, Log: d.log,
+		OnManagerAdded: d.gate.interruptAll, OnCredentialVoided: d.gate.interruptUser, OnRetired: d.retire,
+	})
+	d.gate.check = d.admin.Check
+	d.core = newCore(d.environment)
+	return d, nil
+}
+
+func (d *daemon) run(parent context.Context) (err error) {
+	ctx, stop := context.WithCancelCause(parent)
+	d.stop = stop
+	defer stop(nil)
+	// Opening the store first makes a second start on one folder say so, not "address in use".
+	if err := d.replica.Open(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.replica.Close(), d.peers.Close()) }()
+	if err := d.artifacts.Store.Tidy(); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", d.config.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	httpListener, err := net.Listen("tcp", d.config.HTTP)
+	if err != nil {
+		return err
+	}
+	defer httpListener.Close()
+	if err := d.replica.Start(d.lead); err != nil {
+		return err
+	}
+	defer context.AfterFunc(d.replica.Failed(), func() { stop(context.Cause(d.replica.Failed())) })()
+
+	web := httpd.Serve(httpListener, httpd.NewRouter(d.registry, d.ready), d.folder.identity.ServerConfig(), d.log)
+	defer web.Close()
+	d.httpURL = web.Scheme + "://" + web.Address.String()
+	if web.Address.IP.IsUnspecified() {
+		d.httpURL = web.Scheme + "://" + net.JoinHostPort(d.config.Host, strconv.Itoa(web.Address.Port))
+	}
+	d.log.Info("resource manager started", "name", d.config.Name, "address", d.config.Address(), "http", d.httpURL)
+
+	server := d.newServer()
+	var workers sync.WaitGroup
+	if d.folder.Standing == joining {
+		workers.Go(func() {
+			if err := d.askToBeAdded(ctx); err != nil {
+				stop(err)
+			}
+		})
+	}
+	workers.Go(func() { stop(server.Serve(listener)) })
+	workers.Go(func() { d.artifacts.Run(ctx) })
+	<-ctx.Done()
+	server.Stop()
+	workers.Wait()
+	if cause := context.Cause(ctx); parent.Err() == nil && !errors.Is(cause, ErrRemoved) {
+		return cause
+	}
+	d.log.Info("resource manager stopped", "reason", context.Cause(ctx))
+	return nil
+}
+
+func (d *daemon) newServer() *grpc.Server {
+	server := rpc.NewServer(nil, append(d.gate.options(), grpc.Creds(d.replica.Credentials()))...)
+	d.admin.Register(server)
+	d.artifacts.Register(server, d.core.machine.AttemptIsCurrent)
+	d.core.service.Register(server)
+	d.gate.learn(server)
+	return server
+}
+
+func (d *daemon) lead(term *replica.Term) {
+	var duties sync.WaitGroup
+	defer duties.Wait()
+	ctx, stop := context.WithCancel(term.Context())
+	defer stop()
+	duties.Go(func() { d.admin.Promote(ctx) })
+	duties.Go(func() { d.artifacts.Collect(ctx) })
+	d.gate.term.Store(term)
+	d.core.lead(term)
+}
+
+func (d *daemon) ready() error {
+	leader, known := d.replica.Leader()
+	switch {
+	case !slices.ContainsFunc(d.replica.Voters(), func(m replica.Member) bool { return m.Name == d.config.Name }):
+		return errors.New("this manager has no vote yet")
+	case !known:
+		return errors.New("there is no leader")
+	case leader.Name == d.config.Name && d.gate.leading() == nil:
+		return errors.New("this manager is taking the lead")
+	}
+	return nil
+}
+
+func (d *daemon) askToBeAdded(ctx context.Context) error {
+	c, err := d.folder.connect()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if _, err := api.NewClusterClient(c.Leader()).AddManager(ctx, &api.AddManagerRequest{Address: d.config.Address()}); err != nil {
+		return fmt.Errorf("joining the cluster: %w", err)
+	}
+	d.standing.Lock()
+	defer d.standing.Unlock()
+	if d.folder.Standing != joining {
+		return nil
+	}
+	return d.folder.setStanding(member)
+}
+
+func (d *daemon) retire() error {
+	defer d.stop(ErrRemoved)
+	d.standing.Lock()
+	defer d.standing.Unlock()
+	return d.folder.setStanding(removed)
+}
