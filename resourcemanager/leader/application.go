@@ -37,7 +37,8 @@ type session struct {
 	asks             map[uint32]*api.Ask
 	excluded         []string
 	waitingSince     time.Duration
-	executors        int32 // live ones from the template
+	reason           string // why it waits, as last worked out
+	executors        int32  // live ones from the template
 	executorFailures int
 	notices          map[state.Key]time.Time // deadlines of preemptions
 	progress         *api.Progress

@@ -18,7 +18,7 @@ const maxUnseenCompletions = 1 << 20
 // An ask that can never be met is refused alone.
 func (l *Leader) syncAsks(app *application, record *state.Application, changed []*api.Ask) {
 	if l.pending(app, record) == 0 {
-		app.waitingSince = l.clock
+		app.waitingSince, app.reason = l.clock, ""
 	}
 	if app.asks == nil {
 		app.asks = map[uint32]*api.Ask{}

@@ -115,9 +115,10 @@ type Leader struct {
 	queues     *scheduler.Config
 	scheduler  *scheduler.Scheduler
 
-	now       time.Time
-	clock     time.Duration // how long this leader has been awake; liveness is timed by it
-	nextSweep time.Duration
+	now             time.Time
+	clock           time.Duration // how long this leader has been awake; liveness is timed by it
+	nextSweep       time.Duration
+	nextExplanation time.Duration
 
 	nodes        btree.Map[string, *node]
 	nodeByNumber map[uint32]*node

@@ -30,13 +30,24 @@ func (l *Leader) Report(caller auth.Principal, request *api.GetApplicationReques
 		return nil, err
 	}
 	report := l.report(record)
-	if !record.Ended() {
-		report.WaitingReason = l.scheduler.Explain(scheduler.AppID(record.App))
+	if report.PendingContainers > 0 {
+		report.WaitingReason = l.explain(record.App, request.GetWithContainers())
 	}
 	if request.GetWithContainers() {
 		report.Containers = l.containerReports(record.App)
 	}
 	return report, nil
+}
+
+// explain says why an application waits. That takes a look at every node, so on a large
+// cluster the many watchers share a budget, and are given their last answer when it is spent.
+func (l *Leader) explain(number uint32, fresh bool) string {
+	app, _ := l.apps.Get(number)
+	if fresh || app.reason == "" || l.clock >= l.nextExplanation {
+		app.reason = l.scheduler.Explain(scheduler.AppID(number))
+		l.nextExplanation = l.clock + time.Duration(l.nodes.Len()/1000)*time.Millisecond
+	}
+	return app.reason
 }
 
 func (l *Leader) report(record *state.Application) *api.Application {
