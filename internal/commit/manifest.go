@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"syscall"
 
+	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 	"github.com/bobbin-cluster/bobbin/internal/storage"
 )
 
@@ -20,7 +21,7 @@ const (
 
 // manifest is the content of _SUCCESS.
 type manifest struct {
-	Version     int    `json:"version"`
+	Version     uint64 `json:"version"`
 	Application string `json:"application"`
 	Attempt     int    `json:"attempt"`
 	Parts       []part `json:"parts"`
@@ -55,8 +56,8 @@ func (o Output) finishedEarlier(ctx context.Context) (bool, error) {
 	}
 	var m manifest
 	ours := json.Unmarshal(text, &m) == nil && m.Application == o.application // others leave it empty
-	if m.Version > manifestVersion {
-		return false, fmt.Errorf("%s has format version %d, and this program reads up to %d", path.Quoted(), m.Version, manifestVersion)
+	if err := ondisk.Check(path.Quoted(), m.Version, manifestVersion); err != nil {
+		return false, err
 	}
 	if !ours || m.Attempt >= o.attempt {
 		return false, nil

@@ -31,7 +31,7 @@ type Match struct {
 // read to any depth. A name that exists is never taken as a pattern. Names that begin
 // with "." or "_" are passed over unless the pattern spells that character out.
 func (p Path) Find(ctx context.Context) ([]Match, error) {
-	f := finder{ctx: ctx, seen: map[string]bool{}}
+	f := finder{ctx: ctx, seen: map[Info]bool{}}
 	info, err := p.Stat(ctx)
 	switch {
 	case err == nil:
@@ -51,7 +51,7 @@ func (p Path) Find(ctx context.Context) ([]Match, error) {
 type finder struct {
 	ctx        context.Context
 	matches    []Match
-	seen       map[string]bool
+	seen       map[Info]bool
 	sawSuccess bool
 }
 
@@ -117,10 +117,11 @@ func (f *finder) descend(p Path, info Info, pattern []string) error {
 
 // add takes a file, or every file below a folder.
 func (f *finder) add(p Path, info Info) error {
-	if f.seen[p.name] {
+	key := Info{Name: p.name, Kind: info.Kind} // on an object store, a name may be both kinds
+	if f.seen[key] {
 		return nil
 	}
-	f.seen[p.name] = true
+	f.seen[key] = true
 	switch info.Kind {
 	case Special:
 		if _, err := p.Stat(f.ctx); err != nil {

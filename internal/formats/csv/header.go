@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
+	"github.com/bobbin-cluster/bobbin/internal/formats/names"
 	"github.com/bobbin-cluster/bobbin/internal/formats/text"
 )
 
@@ -110,60 +110,27 @@ func newHeader(cells []cell, columns []column) *header {
 	present := make(map[string]bool, len(cells))
 	for _, c := range cells {
 		h.names = append(h.names, c.text)
-		present[Fold(c.text)] = true
+		present[names.Fold(c.text)] = true
 	}
 	for _, c := range columns {
-		if !present[Fold(c.name)] {
+		if !present[names.Fold(c.name)] {
 			h.missing = append(h.missing, c.name)
 		}
 	}
 	return h
 }
 
-func match(names []string, columns []column) ([]column, error) {
-	cells := slices.Repeat([]column{ignored}, len(names))
+func match(titles []string, columns []column) ([]column, error) {
+	cells := slices.Repeat([]column{ignored}, len(titles))
 	for _, c := range columns {
-		i, err := Pick(names, c.name)
+		i, err := names.Pick(titles, c.name)
 		if err != nil {
 			return nil, err
 		}
 		if cells[i].kind != kindIgnored {
-			return nil, fmt.Errorf("fields %s and %s both ask for the column %q", cells[i].name, c.name, names[i])
+			return nil, fmt.Errorf("fields %s and %s both ask for the column %q", cells[i].name, c.name, titles[i])
 		}
 		cells[i] = c
 	}
 	return cells, nil
-}
-
-// Fold makes CustomerID, customer_id and "Customer ID" one name.
-func Fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || strings.ContainsRune("_-.\ufeff", r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
-}
-
-// Pick finds a field's column: the one with its very name, or else the only one like it.
-func Pick(names []string, field string) (int, error) {
-	var exact, alike []int
-	folded := Fold(field)
-	for i, name := range names {
-		if name == field {
-			exact = append(exact, i)
-		} else if Fold(name) == folded {
-			alike = append(alike, i)
-		}
-	}
-	if len(exact) == 0 {
-		exact = alike
-	}
-	switch len(exact) {
-	case 0:
-		return 0, fmt.Errorf("no column is named %s: there are %.60q", field, names[:min(len(names), 20)])
-	case 1:
-		return exact[0], nil
-	}
-	return 0, fmt.Errorf("columns %d (%q) and %d (%q) could both be %s", exact[0]+1, names[exact[0]], exact[1]+1, names[exact[1]], field)
 }

@@ -23,7 +23,7 @@ const (
 	openCost = 16 * units.KiB
 
 	maxSplits      = 1_000_000
-	maxHosts       = 3
+	maxHosts       = 6 // three replicas, each by name and by address
 	parallelLookUp = 16
 )
 
@@ -53,6 +53,9 @@ type Options struct {
 // Plan lists a file, folder or glob and divides it, keeping files and bytes in order.
 // There is always at least one split.
 func Plan(ctx context.Context, input storage.Path, options Options) ([]Split, error) {
+	if options.Size < 0 {
+		return nil, fmt.Errorf("a split cannot have %d bytes", options.Size)
+	}
 	files, err := input.Find(ctx)
 	if err != nil {
 		return nil, err
