@@ -18,8 +18,12 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/formats/text"
 )
 
-// maxDepth is the nesting that encoding/json allows.
-const maxDepth = 10_000
+const (
+	// maxDepth is the nesting that encoding/json allows.
+	maxDepth = 10_000
+	// wrappingDigits is the length of 2 to the power of 64.
+	wrappingDigits = 20
+)
 
 // Read emits the records of a piece, reusing batch. Blank lines are passed over.
 func Read[T any](f *text.File, batch []T, emit func([]T) error) error {
@@ -60,9 +64,8 @@ func decode[T any](value string, record *T, nullable bool) error {
 	var zero T
 	*record = zero
 	data := unsafe.Slice(unsafe.StringData(value), len(value))
-	// The fast decoder has no limit on depth, and words its errors poorly. The standard
-	// one has the last word on whatever might be deep or seems wrong.
-	if len(value) < maxDepth || strings.Count(value, "[")+strings.Count(value, "{") < maxDepth {
+	// The fast decoder words its errors poorly, so the standard one has the last word.
+	if withinFastLimits(value) {
 		if rest, err := json.Parse(data, record, json.DontCopyString); err == nil && len(rest) == 0 {
 			return nil
 		}
@@ -73,6 +76,28 @@ func decode[T any](value string, record *T, nullable bool) error {
 		return fmt.Errorf("%w; JSON Lines has one whole record on each line, and jq -c '.[]' makes that of an array", err)
 	}
 	return err
+}
+
+// withinFastLimits keeps from the fast decoder what it gets wrong: it has no limit on depth,
+// and lets some integers past 64 bits wrap around.
+func withinFastLimits(value string) bool {
+	if len(value) >= maxDepth && strings.Count(value, "[")+strings.Count(value, "{") >= maxDepth {
+		return false
+	}
+	isDigit := func(i int) bool { return i >= 0 && i < len(value) && value[i]-'0' < 10 }
+	for probe := wrappingDigits - 1; probe < len(value); probe += wrappingDigits {
+		start, end := probe, probe
+		for isDigit(end) {
+			end++
+		}
+		for end > probe && isDigit(start-1) {
+			start--
+		}
+		if end-start >= wrappingDigits {
+			return false
+		}
+	}
+	return true
 }
 
 // Append appends a line for each record.

@@ -20,6 +20,8 @@ const (
 	zstdMagic = "\x28\xb5\x2f\xfd"
 	utf8Mark  = "\xef\xbb\xbf"
 
+	tarMagicAt = 257
+
 	headSize = 4 << 10
 	// lineEndSearch is how far a file may go without a line feed before its carriage
 	// returns are taken for its line ends.
@@ -27,14 +29,25 @@ const (
 	maxZstdWindow = 128 << 20
 )
 
-// foreign holds the first bytes of files that would otherwise be read as nonsense.
-var foreign = map[string]string{
-	"PK\x03\x04":       "a zip archive or a workbook",
-	"\xfd7zXZ\x00":     "an xz archive",
-	"BZh91AY&SY":       "a bzip2 archive",
-	"\x04\x22\x4d\x18": "an lz4 archive",
-	"PAR1\x15":         "a Parquet file",
-	"\xff\xfe\x00\x00": "UTF-32",
+// foreignKind knows, by their first bytes, the files that would otherwise be read as nonsense.
+func foreignKind(head []byte) string {
+	switch {
+	case hasPrefix(head, "PK\x03\x04"):
+		return "a zip archive or a workbook"
+	case hasPrefix(head, "\xfd7zXZ\x00"):
+		return "an xz archive"
+	case hasPrefix(head, "BZh") && len(head) > 4 && hasPrefix(head[4:], "1AY&SY"):
+		return "a bzip2 archive"
+	case hasPrefix(head, "\x04\x22\x4d\x18"):
+		return "an lz4 archive"
+	case hasPrefix(head, "PAR1\x15"):
+		return "a Parquet file"
+	case hasPrefix(head, "\xff\xfe\x00\x00"):
+		return "UTF-32"
+	case len(head) > tarMagicAt && hasPrefix(head[tarMagicAt:], "ustar") && bytes.IndexByte(head[:tarMagicAt], 0) >= 0:
+		return "a tar archive"
+	}
+	return ""
 }
 
 // Compressed reports whether a file's name says that it is an archive.
@@ -87,10 +100,8 @@ func (f *File) rewind() error {
 		f.release = archive.Close
 		decode(archive)
 	}
-	for magic, kind := range foreign {
-		if hasPrefix(head, magic) {
-			return f.Invalid(fmt.Errorf("this is %s, not text that is plain or compressed with gzip or zstd", kind))
-		}
+	if kind := foreignKind(head); kind != "" {
+		return f.Invalid(fmt.Errorf("this is %s, not text that is plain or compressed with gzip or zstd", kind))
 	}
 	if hasPrefix(head, utf8Mark) {
 		f.First = int64(len(utf8Mark))
