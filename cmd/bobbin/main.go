@@ -29,7 +29,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newSubmitCommand(), newAppCommand(), newWhyCommand())
 	// Commands for operators.
 	root.AddCommand(newDevCommand(), newInitCommand(), newResourceManagerCommand(), newClusterCommand(), newUserCommand())
-	root.AddCommand(newNodeCommand())
+	root.AddCommand(newNodeCommand(), newQueueCommand())
 	return root
 }
 

@@ -52,6 +52,11 @@ func FormatSize(bytes int64) string {
 	return strconv.FormatFloat(math.Round(value*100)/100, 'f', -1, 64) + " " + unit
 }
 
+// FormatPercent prints a fraction to two decimals of a percent at most, as in "33.33%".
+func FormatPercent(fraction float64) string {
+	return strconv.FormatFloat(math.Round(fraction*1e4)/100, 'f', -1, 64) + "%"
+}
+
 // Size is a number of bytes that serves as a flag value and as a field in YAML or JSON.
 type Size int64
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -165,7 +164,7 @@ func oneOf[T ~string](a, b T) func(string) (T, error) {
 	}
 }
 
-func percent(fraction float64) string { return number(math.Round(fraction*1e4)/100) + "%" }
+func percent(fraction float64) string { return units.FormatPercent(fraction) }
 func number(value float64) string     { return strconv.FormatFloat(value, 'f', -1, 64) }
 func printed[T any](value T) string   { return fmt.Sprint(value) }
 

@@ -13,6 +13,7 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 	api.RegisterMastersServer(server, door)
 	api.RegisterNodeTrackerServer(server, door)
 	api.RegisterNodesServer(server, door)
+	api.RegisterQueuesServer(server, door)
 }
 
 // grpcDoor needs no code for unary calls, whose methods fit as they are. The "unsafe"
@@ -23,6 +24,7 @@ type grpcDoor struct {
 	api.UnsafeMastersServer
 	api.UnsafeNodeTrackerServer
 	api.UnsafeNodesServer
+	api.UnsafeQueuesServer
 }
 
 func (d *grpcDoor) WatchApplication(request *api.ApplicationRequest, stream api.Applications_WatchApplicationServer) error {
