@@ -27,12 +27,12 @@ const (
 // Admit returns the full name of the queue that takes an application, or the reason why none does.
 // An empty Queue is filled in by the rules. Admit enters nothing.
 func (s *Scheduler) Admit(spec Application) (string, error) {
-	config, err := s.config.queueFor(spec.User, spec.Queue)
+	config, err := s.config.queueFor(spec.User, spec.Groups, spec.Queue)
 	if err != nil {
 		return "", err
 	}
 	leaf := s.leaves[config.name]
-	if !s.config.lists(leaf.submit, spec.User) && !s.config.CanAdminister(spec.User, leaf.name) {
+	if !lists(leaf.submit, spec.User, spec.Groups) && !s.config.CanAdminister(spec.User, spec.Groups, leaf.name) {
 		return "", fmt.Errorf("%w: user %s may not submit to %s", ErrDenied, spec.User, leaf.title)
 	}
 	if leaf.stopped {

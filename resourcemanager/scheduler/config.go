@@ -26,13 +26,12 @@ const (
 	orderFair = "fair"
 )
 
-// Config is a valid tree of queues with its groups and rules. It never changes, so it may be shared.
+// Config is a valid tree of queues with its rules. It never changes, so it may be shared.
 type Config struct {
 	root *queueConfig
 	// all lists the tree, parents first.
 	all    []*queueConfig
 	byName map[string]*queueConfig
-	groups map[string][]string
 	rules  []rule
 }
 
@@ -78,10 +77,10 @@ func defaultQueue() *queueConfig {
 	}
 }
 
-// CanAdminister reports whether the user is an admin of the queue, or of one above it.
-func (c *Config) CanAdminister(user, queue string) bool {
+// CanAdminister reports whether a user, or one of the user's groups, is an admin of the queue, or of one above it.
+func (c *Config) CanAdminister(user string, groups []string, queue string) bool {
 	for q := c.byName[queue]; q != nil; q = q.above {
-		if c.lists(q.admin, user) {
+		if lists(q.admin, user, groups) {
 			return true
 		}
 	}
@@ -89,10 +88,10 @@ func (c *Config) CanAdminister(user, queue string) bool {
 }
 
 // lists reports whether a list of users and groups includes the user.
-func (c *Config) lists(list []string, user string) bool {
+func lists(list []string, user string, groups []string) bool {
 	return slices.ContainsFunc(list, func(entry string) bool {
 		if group, ok := strings.CutPrefix(entry, groupPrefix); ok {
-			return slices.Contains(c.groups[group], user)
+			return slices.Contains(groups, group)
 		}
 		return entry == everyone || entry == user
 	})
@@ -129,12 +128,12 @@ func (c *Config) findLeaf(name string) (*queueConfig, error) {
 
 // queueFor returns the leaf that the user named, or else that of the first rule that applies,
 // or else the default or only one.
-func (c *Config) queueFor(user, name string) (*queueConfig, error) {
+func (c *Config) queueFor(user string, groups []string, name string) (*queueConfig, error) {
 	if name != "" {
 		return c.findLeaf(name)
 	}
 	for _, r := range c.rules {
-		if !c.lists(r.users, user) {
+		if !lists(r.users, user, groups) {
 			continue
 		}
 		if q, err := c.findLeaf(strings.ReplaceAll(r.queue, userPlaceholder, user)); err == nil {

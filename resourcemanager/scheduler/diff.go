@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -26,13 +25,6 @@ func (c *Config) Diff(next *Config) (changes []string) {
 			if was, is := s.show(old), s.show(q); was != is && !inherits {
 				changes = append(changes, altered("queue "+q.name+": "+s.key, was, is))
 			}
-		}
-	}
-	names := slices.Concat(sortedKeys(c.groups), sortedKeys(next.groups))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if was, is := strings.Join(c.groups[name], ", "), strings.Join(next.groups[name], ", "); was != is {
-			changes = append(changes, altered("group "+name+":", was, is))
 		}
 	}
 	for i := range max(len(c.rules), len(next.rules)) {

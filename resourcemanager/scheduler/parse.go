@@ -33,8 +33,6 @@ const sumTolerance = 0.0011
 
 var queueName = regexp.MustCompile(fmt.Sprintf(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,%d}$`, maxNameLength-1))
 
-type parser struct{ *Config }
-
 // ParseConfig reads and checks a whole queue file. An error names the line at fault.
 // A file that defines no queues, such as an empty one, has the single queue "default".
 func ParseConfig(text []byte) (*Config, error) {
@@ -51,25 +49,22 @@ func ParseConfig(text []byte) (*Config, error) {
 			return nil, errorAt(value.Line, "the file has version %q, but this Bobbin reads version %d", value.Value, configVersion)
 		}
 	}
-	fields, err := readFields(top, "the queue file", slices.Concat(queueKeys()[3:], []string{"version", "groups", "rules"})...)
+	fields, err := readFields(top, "the queue file", slices.Concat(queueKeys()[3:], []string{"version", "rules"})...)
 	if err != nil {
 		return nil, err
 	}
-	p := &parser{&Config{root: defaultQueue(), byName: map[string]*queueConfig{}, groups: map[string][]string{}}}
-	if err := p.readGroups(fields["groups"]); err != nil {
+	c := &Config{root: defaultQueue(), byName: map[string]*queueConfig{}}
+	if err := c.readQueue(c.root, fields); err != nil {
 		return nil, err
 	}
-	if err := p.readQueue(p.root, fields); err != nil {
+	if len(c.root.queues) == 0 {
+		_ = c.readQueue(c.root.addChild(DefaultQueue), nil) // no fields, so no error
+		c.root.queues[0].guaranteed = 1
+	}
+	if err := c.readRules(fields["rules"]); err != nil {
 		return nil, err
 	}
-	if len(p.root.queues) == 0 {
-		_ = p.readQueue(p.root.addChild(DefaultQueue), nil) // no fields, so no error
-		p.root.queues[0].guaranteed = 1
-	}
-	if err := p.readRules(fields["rules"]); err != nil {
-		return nil, err
-	}
-	return p.Config, nil
+	return c, nil
 }
 
 // queueKeys lists the keys of a queue. The first three compare it with its siblings, so the root lacks them.
@@ -107,13 +102,13 @@ func (q *queueConfig) addChild(name string) *queueConfig {
 	return child
 }
 
-func (p *parser) readQueue(q *queueConfig, fields map[string]*yaml.Node) error {
-	q.at, q.lines = len(p.all), map[string]int{}
-	p.all, p.byName[q.name] = append(p.all, q), q
+func (c *Config) readQueue(q *queueConfig, fields map[string]*yaml.Node) error {
+	q.at, q.lines = len(c.all), map[string]int{}
+	c.all, c.byName[q.name] = append(c.all, q), q
 	for _, s := range settings {
 		if n := fields[s.key]; n != nil {
 			q.lines[s.key] = n.Line
-			if err := s.read(p, q, n); err != nil {
+			if err := s.read(q, n); err != nil {
 				return err
 			}
 		}
@@ -129,7 +124,7 @@ func (p *parser) readQueue(q *queueConfig, fields map[string]*yaml.Node) error {
 		switch name := child.key.Value; {
 		case !queueName.MatchString(name) || name == RootQueue:
 			return errorAt(child.key.Line, "%q cannot name a queue: use up to %d letters, digits, - and _, and not %q", name, maxNameLength, RootQueue)
-		case len(p.all) > maxQueues:
+		case len(c.all) > maxQueues:
 			return errorAt(child.key.Line, "more than %d queues", maxQueues)
 		case strings.Count(q.name, ".")+1 >= maxDepth:
 			return errorAt(child.key.Line, "queues are nested more than %d deep", maxDepth)
@@ -139,7 +134,7 @@ func (p *parser) readQueue(q *queueConfig, fields map[string]*yaml.Node) error {
 		if err != nil {
 			return err
 		}
-		if err := p.readQueue(below, fields); err != nil {
+		if err := c.readQueue(below, fields); err != nil {
 			return err
 		}
 	}
@@ -177,22 +172,7 @@ func (q *queueConfig) divideGuarantee() error {
 	return nil
 }
 
-func (p *parser) readGroups(n *yaml.Node) error {
-	groups, err := readEntries(n, "groups")
-	for _, group := range groups {
-		members, err := readNames("group "+group.key.Value, group.value)
-		if err != nil {
-			return err
-		}
-		if slices.ContainsFunc(members, func(m string) bool { return m == everyone || strings.HasPrefix(m, groupPrefix) }) {
-			return errorAt(group.value.Line, "group %q must list users by name", group.key.Value)
-		}
-		p.groups[group.key.Value] = members
-	}
-	return err
-}
-
-func (p *parser) readRules(n *yaml.Node) error {
+func (c *Config) readRules(n *yaml.Node) error {
 	if isEmpty(n) {
 		return nil
 	}
@@ -210,29 +190,18 @@ func (p *parser) readRules(n *yaml.Node) error {
 		}
 		r := rule{users: []string{everyone}, queue: target.Value}
 		if users := fields["users"]; users != nil {
-			if r.users, err = p.readUsers("users", users); err != nil {
+			if r.users, err = readNames("users", users); err != nil {
 				return err
 			}
 		}
 		if !strings.Contains(r.queue, userPlaceholder) {
-			if _, err := p.findLeaf(r.queue); err != nil {
+			if _, err := c.findLeaf(r.queue); err != nil {
 				return errorAt(target.Line, "%v", err)
 			}
 		}
-		p.rules = append(p.rules, r)
+		c.rules = append(c.rules, r)
 	}
 	return nil
-}
-
-// readUsers reads a list of users and of groups that exist.
-func (p *parser) readUsers(what string, n *yaml.Node) ([]string, error) {
-	names, err := readNames(what, n)
-	for _, name := range names {
-		if group, ok := strings.CutPrefix(name, groupPrefix); ok && p.groups[group] == nil {
-			return nil, errorAt(n.Line, "%v", suggest.Unknown("group", group, sortedKeys(p.groups)))
-		}
-	}
-	return names, err
 }
 
 // readNames reads a list, or one value with commas or spaces between the names.
@@ -244,7 +213,7 @@ func readNames(what string, n *yaml.Node) ([]string, error) {
 	names := []string{}
 	for _, item := range items {
 		if item.Kind != yaml.ScalarNode || isEmpty(item) {
-			return nil, errorAt(item.Line, "%s must be a list of names, such as [alice, bob] or []", what)
+			return nil, errorAt(item.Line, "%s must be a list of names, such as [alice, \"@etl\"] or []", what)
 		}
 		names = append(names, strings.FieldsFunc(item.Value, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })...)
 	}

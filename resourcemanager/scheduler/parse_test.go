@@ -8,8 +8,7 @@ import (
 	"unicode/utf16"
 )
 
-const cleanFile = `groups:
-  data: [ann, bob]
+const cleanFile = `admin: [ann, bob]
 queues:
   etl:
     guarantee: 60%
@@ -65,7 +64,6 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 		"queues:\n" + many.String():           "line 1002: more than 1000 queues",
 		"lifetime: 10":                        `line 1: lifetime is "10"; it must be a duration`,
 		"submit:":                             "line 1: submit must be a list of names",
-		"admin: ['@ops']":                     `line 1: unknown group "ops"`,
 		"rules:\n- queue: etl":                `line 2: unknown queue "etl"`,
 		"rules:\n- queue: {user}":             "line 2: a rule needs the name of a queue",
 		"largest-container: {cores: 2}":       "line 1: largest-container needs both",
@@ -82,11 +80,12 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 }
 
 func TestAdminsOfAQueueAdministerThoseBelow(t *testing.T) {
-	config := must(ParseConfig([]byte("groups: {ops: [olga]}\nqueues: {a: {admin: ['@ops'], queues: {x: {admin: xavier}}}, b: }")))
+	config := must(ParseConfig([]byte("queues: {a: {admin: ['@ops'], queues: {x: {admin: xavier}}}, b: }")))
+	groups := map[string][]string{"olga": {"ops"}}
 	for call, want := range map[[2]string]bool{
 		{"olga", "a.x"}: true, {"xavier", "a.x"}: true, {"xavier", "a"}: false, {"olga", "b"}: false, {"olga", "gone"}: false,
 	} {
-		if got := config.CanAdminister(call[0], call[1]); got != want {
+		if got := config.CanAdminister(call[0], groups[call[0]], call[1]); got != want {
 			t.Errorf("CanAdminister%q = %v", call, got)
 		}
 	}

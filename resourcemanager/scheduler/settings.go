@@ -17,7 +17,7 @@ import (
 // A setting is one key of a queue in the queue file. show returns "" for one that is not in force.
 type setting struct {
 	key  string
-	read func(*parser, *queueConfig, *yaml.Node) error
+	read func(*queueConfig, *yaml.Node) error
 	show func(*queueConfig) string
 }
 
@@ -32,7 +32,7 @@ var settings = []setting{
 	scalar("user-maximum", func(q *queueConfig) *float64 { return &q.userMaximum }, parsePositivePercent, percent),
 	scalar("max-applications", func(q *queueConfig) *int { return &q.maxApplications }, parseCount, unlessZero),
 	scalar("max-running", func(q *queueConfig) *int { return &q.maxRunning }, parseCount, unlessZero),
-	{"largest-container", (*parser).readLargest, showLargest},
+	{"largest-container", readLargest, showLargest},
 	scalar("start-deadline", func(q *queueConfig) *time.Duration { return &q.startDeadline }, parseDuration, unlessZero),
 	scalar("lifetime", func(q *queueConfig) *time.Duration { return &q.lifetime }, parseDuration, unlessZero),
 	scalar("preemptible", func(q *queueConfig) *bool { return &q.preemptible }, parseBool, printed),
@@ -45,7 +45,7 @@ var settings = []setting{
 func scalar[T any](key string, field func(*queueConfig) *T, parse func(string) (T, error), show func(T) string) setting {
 	return setting{
 		key: key,
-		read: func(_ *parser, q *queueConfig, n *yaml.Node) (err error) {
+		read: func(q *queueConfig, n *yaml.Node) (err error) {
 			*field(q), err = readScalar(key, n, parse)
 			return err
 		},
@@ -67,15 +67,15 @@ func readScalar[T any](key string, n *yaml.Node, parse func(string) (T, error)) 
 func userList(key string, field func(*queueConfig) *[]string, empty string) setting {
 	return setting{
 		key: key,
-		read: func(p *parser, q *queueConfig, n *yaml.Node) (err error) {
-			*field(q), err = p.readUsers(key, n)
+		read: func(q *queueConfig, n *yaml.Node) (err error) {
+			*field(q), err = readNames(key, n)
 			return err
 		},
 		show: func(q *queueConfig) string { return cmp.Or(strings.Join(*field(q), ", "), empty) },
 	}
 }
 
-func (*parser) readLargest(q *queueConfig, n *yaml.Node) error {
+func readLargest(q *queueConfig, n *yaml.Node) error {
 	fields, err := readFields(n, "largest-container", api.ResourceCores, api.ResourceMemory)
 	if err != nil {
 		return err

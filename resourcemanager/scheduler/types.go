@@ -37,6 +37,8 @@ type Application struct {
 	// Name is what explanations call it, such as its id in YARN's form.
 	Name string
 	User string
+	// Groups are the user's. Only Admit reads them.
+	Groups []string
 	// Queue is a full name, as Admit returns it.
 	Queue string
 	// Priority orders applications within a queue, highest first.
