@@ -54,7 +54,8 @@ func sampleKeys[T any](d Dataset[T], partitions int, newKeyer func() keyer[T]) D
 		keysOf := newKeyer()
 		var samples []sample
 		stride, next := 1, 0
-		err := t.Rehearse(func() error {
+		// The next stage runs the same steps, and nothing should count twice.
+		_, err := t.CountApart(func() error {
 			return in(func(batch []T) error {
 				for ; next < len(batch); next += stride {
 					if len(samples) == 2*wanted {

@@ -18,6 +18,8 @@ type cachedPartition struct {
 	held    int64
 	path    string
 	onDisk  int // blocks
+	// counters is what computing the partition counted. Every reader reports it.
+	counters map[string]int64
 }
 
 func (p *cachedPartition) drop(pool *memory.Pool) {
@@ -36,11 +38,12 @@ func (t *Task) ReadCached(block Block, fill func(store func(data []byte, records
 	w.mu.Unlock()
 	if version := t.CacheVersions[block.Node]; p == nil || p.version != version {
 		var err error
-		counted := t.countApart(func() { p, err = w.fillCache(block, version, fill) })
-		if err != nil {
+		if p, err = t.fillCache(block, version, fill); err != nil {
 			return err
 		}
-		t.Counters, t.cachedCounters = addCounters(t.Counters, counted), addCounters(t.cachedCounters, counted)
+	}
+	for name, n := range p.counters {
+		t.Count(name, n)
 	}
 	if !slices.Contains(t.Cached, block) {
 		t.Cached = append(t.Cached, block)
@@ -86,7 +89,8 @@ func (w *Worker) evict(block Block, p *cachedPartition, cause error) error {
 }
 
 // fillCache returns the partition as stored, by this task or by one that was quicker.
-func (w *Worker) fillCache(block Block, version int, fill func(func([]byte, int) error) error) (*cachedPartition, error) {
+func (t *Task) fillCache(block Block, version int, fill func(func([]byte, int) error) error) (*cachedPartition, error) {
+	w := t.Worker
 	writer := cacheWriter{worker: w, partition: &cachedPartition{version: version}}
 	stored := false
 	defer func() {
@@ -95,9 +99,11 @@ func (w *Worker) fillCache(block Block, version int, fill func(func([]byte, int)
 			writer.partition.drop(w.cache)
 		}
 	}()
-	if err := fill(writer.store); err != nil {
+	counted, err := t.CountApart(func() error { return fill(writer.store) })
+	if err != nil {
 		return nil, err
 	}
+	writer.partition.counters = attribute(counted, block)
 	if err := writer.close(); err != nil {
 		return nil, err
 	}

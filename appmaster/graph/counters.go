@@ -1,5 +1,10 @@
 package graph
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Count adds n to one of the job's counters, if the task succeeds. It is not safe for
 // concurrent use.
 func (t *Task) Count(name string, n int64) {
@@ -9,35 +14,43 @@ func (t *Task) Count(name string, n int64) {
 	t.Counters[name] += n
 }
 
-// Rehearse runs steps that a later stage will run again, as a sort does to sample its
-// input. So that nothing counts twice, it keeps only what they count on the way into the cache.
-func (t *Task) Rehearse(steps func() error) (err error) {
-	var cached map[string]int64
-	t.countApart(func() {
-		err = steps()
-		cached = t.cachedCounters
-	})
-	t.Counters = addCounters(t.Counters, cached)
-	return err
+// CountApart returns what steps count, and leaves the task's counters as they were.
+func (t *Task) CountApart(steps func() error) (map[string]int64, error) {
+	outer := t.Counters
+	defer func() { t.Counters = outer }()
+	t.Counters = nil
+	err := steps()
+	return t.Counters, err
 }
 
-// countApart returns what f counts, and leaves the task's counters as they were.
-func (t *Task) countApart(f func()) map[string]int64 {
-	counters, cached := t.Counters, t.cachedCounters
-	defer func() { t.Counters, t.cachedCounters = counters, cached }()
-	t.Counters, t.cachedCounters = nil, nil
-	f()
-	return t.Counters
+// The task that fills a cached partition may fail, and a lost partition is filled again.
+// So its counts go into the report of every task that reads it, under names of the form
+// NUL block NUL name, with the number of reads under NUL block. The driver divides.
+const blockMark = "\x00"
+
+func attribute(counted map[string]int64, block Block) map[string]int64 {
+	attributed := map[string]int64{}
+	reads := fmt.Sprint(blockMark, block)
+	for name, n := range counted {
+		if !strings.HasPrefix(name, blockMark) { // else it is that of a cache further up
+			attributed[reads], name = 1, reads+blockMark+name
+		}
+		attributed[name] = n
+	}
+	return attributed
 }
 
-func addCounters(sum, more map[string]int64) map[string]int64 {
-	if sum == nil && len(more) > 0 {
-		sum = map[string]int64{}
+// settle counts each cached partition once.
+func settle(reported map[string]int64) map[string]int64 {
+	counters := map[string]int64{}
+	for name, n := range reported {
+		if rest, cached := strings.CutPrefix(name, blockMark); !cached {
+			counters[name] += n
+		} else if block, name, ok := strings.Cut(rest, blockMark); ok {
+			counters[name] += n / max(reported[blockMark+block], 1)
+		}
 	}
-	for name, n := range more {
-		sum[name] += n
-	}
-	return sum
+	return counters
 }
 
 // Counted is a job's result with its counters.
@@ -53,7 +66,7 @@ func WithCounters[R any](action Action[R]) Action[Counted[R]] {
 		Drive: func(runner Runner, plan *Plan) (Counted[R], error) {
 			counting := &countingRunner{runner, map[string]int64{}}
 			result, err := action.Drive(counting, plan)
-			return Counted[R]{result, counting.counters}, err
+			return Counted[R]{result, settle(counting.counters)}, err
 		},
 	}
 }
@@ -65,6 +78,8 @@ type countingRunner struct {
 
 func (r *countingRunner) RunPlan(plan *Plan, partitions []int) (Outcome, error) {
 	outcome, err := r.Runner.RunPlan(plan, partitions)
-	addCounters(r.counters, outcome.Counters)
+	for name, n := range outcome.Counters {
+		r.counters[name] += n
+	}
 	return outcome, err
 }

@@ -47,8 +47,6 @@ type Task struct {
 	Metrics Metrics
 
 	budget *memory.Budget
-	// cachedCounters is the part of Counters that was counted while filling the cache.
-	cachedCounters map[string]int64
 }
 
 // Memory returns the budget that the task's tables and buffers share.
