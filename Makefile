@@ -1,18 +1,37 @@
 export CGO_ENABLED := 0
 PKGS ?= ./...
+LINT := go tool -modfile=internal/tools/lint/go.mod golangci-lint
 
-.PHONY: build test lint generate
+.PHONY: build demo test test-race test-metrics test-soak lint cross generate clean
 
-build:
+build: ## bin/bobbin and bin/examples/*
 	go build -o bin/ ./cmd/bobbin
 	go build -o bin/examples/ ./cmd/examples/...
 
-test:
-	go test $(PKGS)
+demo: build ## Count the words of Go's own sources on a throwaway cluster
+	@sh cmd/examples/demo.sh bin "$$(go env GOROOT)/src"
+
+test: ## Everything that needs Go alone
+	go test -timeout 20m $(PKGS)
+
+test-race: ## The unit tests under the race detector, which needs a C compiler
+	CGO_ENABLED=1 go test -race -short -timeout 20m $$(go list $(PKGS) | grep -v /internal/e2e)
+
+test-metrics: ## Both daemons' metrics against promtool, which must be in PATH
+	go test -count=1 -tags promtool -run Promtool ./internal/e2e
+
+test-soak: ## Five minutes of submits on a slow disk, with no change of leader; load the machine meanwhile
+	go test -count=1 -tags soak -run Soak -v -timeout 10m ./resourcemanager
 
 lint:
 	go vet $(PKGS)
-	go tool -modfile=internal/tools/lint/go.mod golangci-lint run --allow-serial-runners $(PKGS)
+	$(LINT) run --allow-serial-runners $(PKGS)
 
-generate:
+cross: ## The client and local mode compile for macOS
+	GOOS=darwin GOARCH=arm64 go build ./cmd/bobbin ./cmd/examples/...
+
+generate: ## The code for the .proto files
 	go tool -modfile=internal/tools/buf/go.mod buf generate
+
+clean:
+	rm -rf bin dist

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/describe"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
 
@@ -30,7 +31,7 @@ func newWhyCommand() *cobra.Command {
 			Reasons []string `json:"reasons"`
 		}{app.Id, app.State.Text(), lines}
 		return output.Print(answer, func(t *cli.Table) {
-			for line := range strings.SplitSeq(cli.Lines(strings.Join(lines, "\n  ")), "\n") {
+			for line := range strings.SplitSeq(text.Lines(strings.Join(lines, "\n  ")), "\n") {
 				t.Row(line)
 			}
 		})

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 )
 
 // ExitRemoved is the exit code of a manager that is no member any more, so that a
@@ -62,7 +63,7 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	default:
 		exit = &ExitError{exitFailure, err}
 	}
-	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), Lines(strings.TrimSpace(rpc.Plain(exit.Err).Error())))
+	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), text.Lines(strings.TrimSpace(rpc.Plain(exit.Err).Error())))
 	return exit.Code
 }
 

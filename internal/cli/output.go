@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"github.com/bobbin-cluster/bobbin/internal/text"
 )
 
 // Output is the -o flag of a command that lists or shows something.
@@ -48,11 +48,11 @@ type format string
 func (f *format) String() string { return string(*f) }
 func (f *format) Type() string   { return "format" }
 
-func (f *format) Set(text string) error {
-	if text != "table" && text != "json" {
+func (f *format) Set(name string) error {
+	if name != "table" && name != "json" {
 		return errors.New("the formats are table and json")
 	}
-	*f = format(text)
+	*f = format(name)
 	return nil
 }
 
@@ -62,36 +62,14 @@ type Table struct{ writer *tabwriter.Writer }
 // NewTable returns a table that is written to w by Flush.
 func NewTable(w io.Writer) *Table { return &Table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
 
-// Row adds a line, with each cell passed through Text. A row of no cells starts a new table.
+// Row adds a line, with each cell passed through text.Line. A row of no cells starts a new table.
 func (t *Table) Row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = Text(fmt.Sprint(cell))
+		texts[i] = text.Line(fmt.Sprint(cell))
 	}
 	fmt.Fprintln(t.writer, strings.Join(texts, "\t"))
 }
 
 // Flush writes the table.
 func (t *Table) Flush() error { return t.writer.Flush() }
-
-// Text makes a user's text safe for one line of a terminal, by spelling out control characters.
-func Text(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			safe.WriteRune(r)
-		}
-	}
-	return safe.String()
-}
-
-// Lines is Text for a block such as a stack trace: line breaks and indentation stay.
-func Lines(text string) string {
-	lines := strings.Split(strings.ReplaceAll(text, "\t", "    "), "\n")
-	for i, line := range lines {
-		lines[i] = Text(strings.TrimSuffix(line, "\r"))
-	}
-	return strings.Join(lines, "\n")
-}

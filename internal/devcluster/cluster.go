@@ -58,8 +58,8 @@ type Cluster struct {
 	Dir string
 	// Binary is the bobbin program.
 	Binary string
-	// Attached makes daemons started from now on die with this process.
-	Attached bool
+
+	guard *guard
 }
 
 // Open returns the cluster in a folder. An empty dir is the default one.

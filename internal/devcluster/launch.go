@@ -66,7 +66,7 @@ func (l *launch) start(d *Daemon, joinToken string) error {
 	defer log.Close()
 	awaitRelease(d)
 	command := exec.Command(l.Binary, l.args(d)...)
-	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = l.Dir, log, log, processAttributes(l.Attached)
+	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = l.Dir, log, log, ownSession()
 	command.Env = append(os.Environ(), join.EnvToken+"="+joinToken)
 	if err := command.Start(); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package devcluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -151,9 +152,6 @@ func (c *Cluster) Down(ctx context.Context) error {
 		if path, err := profile.DefaultPath(); err == nil && c.isDefault(path) {
 			group.Go(func() error { return os.Remove(path) })
 		}
-		if err := group.Wait(); err != nil {
-			return err
-		}
-		return errStop
+		return errors.Join(cmp.Or(errStop, group.Wait()), c.dismissGuard())
 	})
 }

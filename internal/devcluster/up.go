@@ -41,7 +41,8 @@ type Options struct {
 	Dir string
 	// Binary is the bobbin program.
 	Binary string
-	// Attached makes the daemons die with this process.
+	// Attached is for a throwaway cluster in a new folder. If this process dies before it
+	// calls Down, the daemons and containers are stopped and the folder is deleted.
 	Attached bool
 
 	Managers        int
@@ -55,7 +56,7 @@ type Options struct {
 }
 
 // Up makes the cluster if need be, starts the daemons that are not running, and returns when
-// all are ready. If it fails, it stops those that it started.
+// all are ready. If it fails, it stops those that it started; any cluster returned then is good for Down.
 func Up(ctx context.Context, options Options) (*Cluster, error) {
 	if runtime.GOOS != "linux" {
 		return nil, errors.New("the daemons run on Linux only; here, use --master local[*] or a remote cluster")
@@ -67,9 +68,14 @@ func Up(ctx context.Context, options Options) (*Cluster, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	c := &Cluster{Binary: options.Binary, Attached: options.Attached}
+	c := &Cluster{Binary: options.Binary}
 	if c.Dir, err = resolve(dir); err != nil {
 		return nil, err
+	}
+	if options.Attached {
+		if err := c.postGuard(); err != nil {
+			return nil, err
+		}
 	}
 	return c, c.change(func(r *record) error {
 		if err := c.plan(r, options); err != nil {
