@@ -96,7 +96,7 @@ func (c *container) perform(e effect) {
 		c.state.exit = c.withStderr(c.state.exit)
 		c.record(journal{Exit: c.state.exit})
 		c.markEnded()
-		c.m.Observer.Ended(c.state.exit)
+		c.m.Observer.Ended(c.id, c.state.exit)
 	case report:
 		c.m.Observer.Changed(c.publishStatus())
 	case clean:

@@ -3,10 +3,10 @@ package container
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"os"
 
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
+	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/proc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/supervisor"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -17,7 +17,7 @@ const journalVersion = 1
 // journal is one container's history. On disk it is a file of JSON lines, each of which sets a
 // few fields; the container's supervisor appends to it too.
 type journal struct {
-	Version    int       `json:"version,omitempty"`
+	Version    uint64    `json:"version,omitempty"`
 	Admission  *admitted `json:"admission,omitempty"`
 	Files      []string  `json:"files,omitempty"` // the cache entries in use
 	Supervisor *proc.ID  `json:"supervisor,omitempty"`
@@ -45,8 +45,5 @@ func readJournal(path string) (*journal, error) {
 	for line := range bytes.SplitSeq(content, []byte("\n")) {
 		_ = json.Unmarshal(line, j) // A line that was cut short changes nothing.
 	}
-	if j.Version > journalVersion {
-		return nil, fmt.Errorf("%s has format %d, and this node manager reads up to %d", path, j.Version, journalVersion)
-	}
-	return j, nil
+	return j, ondisk.Check(path, j.Version, journalVersion)
 }

@@ -31,6 +31,8 @@ type Config struct {
 	Env      map[string]string   // given to every container, unless it sets its own
 	Devices  map[string][]string // the ids of each named resource that has them
 	Grace    time.Duration       // between TERM and KILL
+	// AdoptOnly gives up the containers that an earlier Manager admitted and did not launch.
+	AdoptOnly bool
 
 	Group        cgroup.Group // the parent of the containers' groups; zero to track process trees
 	MaxProcesses int64
@@ -52,7 +54,7 @@ type Observer interface {
 	// Launched gives the time from a container's admission to its program running.
 	Launched(time.Duration)
 	// Ended is called once for each exit.
-	Ended(*api.Exit)
+	Ended(id string, exit *api.Exit)
 }
 
 // Manager holds a node's containers.

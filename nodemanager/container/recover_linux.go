@@ -84,13 +84,18 @@ func (m *Manager) restore(id string) (resume func(), err error) {
 		c.state.phase = running
 		first = c.concludeFromJournal
 	case !sameBoot:
-		lost := &api.Exit{Code: noCode, Cause: api.ExitCause_EXIT_CAUSE_NODE_LOST, Diagnostics: "node " + m.Node + " rebooted"}
-		first = func() { c.post(failed{lost}) }
+		first = func() { c.lose("rebooted") }
+	case m.AdoptOnly:
+		first = func() { c.lose("was shut down") }
 	default:
 		first = c.prepareAgain
 	}
 	c.publishStatus()
 	return func() { c.run(first) }, nil
+}
+
+func (c *container) lose(how string) {
+	c.post(failed{&api.Exit{Code: noCode, Cause: api.ExitCause_EXIT_CAUSE_NODE_LOST, Diagnostics: "node " + c.m.Node + " " + how}})
 }
 
 // removeStrayFolders is for a power cut, which can leave a container's folder without its journal.

@@ -2,7 +2,6 @@ package shuffle
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/apptls"
 	"github.com/bobbin-cluster/bobbin/internal/blocks"
+	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
 )
@@ -36,7 +36,6 @@ type Service struct {
 
 // tenant is one application attempt. Its record is a file named like its TLS server name.
 type tenant struct {
-	Version     int           `json:"version"`
 	Application string        `json:"application"`
 	Secret      apptls.Secret `json:"secret"`
 	Dir         string        `json:"dir"`
@@ -68,9 +67,9 @@ func (s *Service) load(path string) error {
 	if err != nil {
 		return err
 	}
-	t := new(tenant)
-	if err = json.Unmarshal(content, t); t.Version > recordVersion {
-		return fmt.Errorf("%s has format %d, and this node manager reads up to %d", path, t.Version, recordVersion)
+	t, err := ondisk.Decode[*tenant](path, recordVersion, content)
+	if ondisk.IsNewer(err) {
+		return err
 	} else if err != nil {
 		return os.Remove(path) // Torn by a power cut, like the outputs that it stood for.
 	}
@@ -108,8 +107,8 @@ func (s *Service) Admit(application string, secret apptls.Secret, owner account.
 	} else if len(s.tenantsOf(application)) >= maxTenantsPerApplication {
 		return "", fmt.Errorf("its application has more than %d shuffle secrets", maxTenantsPerApplication)
 	}
-	t := &tenant{recordVersion, application, secret, filepath.Join(s.disks.Pick(), folderPrefix+name), owner.UID, identity}
-	record, err := json.Marshal(t)
+	t := &tenant{application, secret, filepath.Join(s.disks.Pick(), folderPrefix+name), owner.UID, identity}
+	record, err := ondisk.Encode(recordVersion, t)
 	if err == nil {
 		err = os.MkdirAll(t.Dir, 0o700)
 	}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/join"
+	"github.com/bobbin-cluster/bobbin/nodemanager"
+	"github.com/bobbin-cluster/bobbin/nodemanager/localize"
+)
+
+func newNodeManagerCommand() *cobra.Command {
+	config := nodemanager.DefaultConfig()
+	config.FetchCommand = []string{"nodemanager", "fetch", "--"}
+	var joining join.Options
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	command := &cobra.Command{
+		Use:   "nodemanager --dir DIR [--join TOKEN]",
+		Short: "Run containers on this machine",
+		Long: "Run containers on this machine. The first start needs a join token.\n\n" +
+			"Stopping the daemon leaves its containers running, for the next one to adopt.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := config.Validate(); err != nil {
+				return cli.Usagef("%v", err)
+			}
+			joining.Dir, joining.Host = config.Dir, config.Host
+			identity, cluster, err := join.Node(command.Context(), joining)
+			if err != nil {
+				return err
+			}
+			defer cluster.Close()
+			return nodemanager.Run(command.Context(), config, identity, cluster, log)
+		},
+	}
+	command.PersistentFlags().StringVar(&config.Dir, "dir", "", "the folder for the node's key, state, logs and cache")
+	flags := command.Flags()
+	flags.SortFlags = false
+	join.AddFlag(flags, &joining.Token)
+	flags.StringSliceVar(&joining.Addresses, "managers", nil, "resource managers to try, as host:port, besides those already known")
+	flags.StringVar(&joining.Name, "name", "", "the node's name (default the machine's)")
+	addNodeFlags(flags, &config)
+
+	command.AddCommand(&cobra.Command{
+		Use:   "clean --dir DIR",
+		Short: "Stop the containers that a stopped node manager has left running",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if config.Dir == "" {
+				return cli.Usagef("--dir is required")
+			}
+			return nodemanager.Clean(command.Context(), config.Dir, log)
+		},
+	}, &cobra.Command{
+		Use:    "fetch URL",
+		Hidden: true, // The daemon runs it, with a user's rights.
+		Args:   cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return localize.WriteURL(command.Context(), args[0], command.OutOrStdout())
+		},
+	})
+	return command
+}
+
+func addNodeFlags(flags *pflag.FlagSet, c *nodemanager.Config) {
+	hostname, _ := os.Hostname()
+	flags.StringVar(&c.Host, "host", hostname, "the name or address at which other machines reach this one")
+	flags.StringVar(&c.Listen, "listen", c.Listen, "the address for application masters and readers of logs")
+	flags.StringVar(&c.HTTP, "http", c.HTTP, "the address for /metrics, /healthz and /readyz")
+	flags.StringVar(&c.ShuffleListen, "shuffle-listen", c.ShuffleListen, "the address of the shuffle service")
+	flags.StringVar(&c.Rack, "rack", c.Rack, "the node's rack")
+	flags.StringSliceVar(&c.Labels, "label", nil, "a label that applications can ask for")
+
+	flags.Int64Var(&c.Cores, "cores", 0, "the cores to offer (default all that the daemon may use)")
+	flags.Var(&c.Memory, "memory", "the memory to offer (default all that the daemon may use, less 10% up to 4g)")
+	flags.StringArrayVar(&c.Resources, "resource", nil, "a further resource to offer, as `NAME=COUNT`")
+	flags.StringArrayVar(&c.Devices, "device", nil, "devices to hand out by id, as `NAME=ID,ID,...`")
+	flags.StringArrayVar(&c.Disks, "disk", nil, "a `folder` for containers to work in, one per disk (default within --dir)")
+
+	flags.StringToStringVar(&c.Users, "map-user", nil, "run a user's containers as an OS account or UID:GID, as `USER=ACCOUNT`")
+	flags.StringSliceVar(&c.Trusted, "trust", nil, "`users` whose work a node manager that is not root runs as itself, or *")
+	flags.StringArrayVar(&c.Env, "env", nil, "a variable for every container, as `NAME=VALUE`, or NAME for the daemon's value")
+
+	flags.BoolVar(&c.Cgroups, "cgroups", c.Cgroups, "use cgroups if there are the rights to")
+	flags.BoolVar(&c.CPUBurst, "cpu-burst", c.CPUBurst, "let containers use idle cores beyond their own")
+	flags.Int64Var(&c.MaxProcesses, "max-processes", c.MaxProcesses, "the processes and threads of one container, or 0 for no limit")
+	flags.DurationVar(&c.KillGrace, "kill-grace", c.KillGrace, "the time between TERM and KILL")
+
+	flags.Var(&c.CacheSize, "cache-size", "the size of the file cache, and the most that one file or unpacked archive may take")
+	flags.Var(&c.LogSize, "log-size", "the output kept for one container, half for each stream")
+	flags.Var(&c.LogTotalSize, "log-total-size", "the size past which the logs of ended containers are deleted, oldest first")
+	flags.DurationVar(&c.LogRetention, "log-retention", c.LogRetention, "how long logs stay after their application ends")
+	flags.StringVar(&c.LogArchive, "log-archive", "", "a storage `URL` to copy logs to when their application ends")
+
+	flags.Var(&c.DiskReserve, "disk-reserve", "a disk with less than this free is left unused (default 5% of it, up to 2g)")
+	flags.StringVar(&c.HealthScript, "health-script", "", "a `program` that fails, or prints a line beginning ERROR, if the node is unfit")
+	flags.DurationVar(&c.HealthInterval, "health-interval", c.HealthInterval, "the time between health checks")
+}

@@ -1,0 +1,71 @@
+package nodemanager
+
+import (
+	"slices"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+)
+
+// Registration implements client.NodeAgent.
+func (n *node) Registration() *api.NodeReport {
+	applications := append(n.logs.Unfinished(), n.shuffle.Applications()...)
+	slices.Sort(applications)
+	return &api.NodeReport{
+		Registration: n.info, Applications: slices.Compact(applications),
+		Containers: n.containers.Statuses(), Health: n.health(),
+	}
+}
+
+// Obey implements client.NodeAgent.
+func (n *node) Obey(orders *api.NodeOrders) {
+	if registered := orders.GetRegistered(); registered != nil {
+		key := api.TokenKey(registered.GetTokenKey())
+		if n.tokenKey.Swap(&key) == nil {
+			close(n.registered)
+		}
+		n.log.Info("registered with the leader")
+	}
+	for _, result := range n.start(orders.GetStarts()) {
+		switch {
+		case result.refusal != nil && result.container != "":
+			n.containers.Stop(result.container, api.ExitCause_EXIT_CAUSE_LAUNCH_FAILED, result.refusal.Error())
+		case result.refusal != nil:
+			n.log.Error("the leader sent a start that names no container", "error", result.refusal)
+		}
+	}
+	for _, kill := range orders.GetKills() {
+		if _, err := api.ParseContainerID(kill.GetContainerId()); err == nil {
+			n.containers.Stop(kill.GetContainerId(), kill.GetCause(), kill.GetDiagnostics())
+		}
+	}
+	for _, id := range orders.GetAcknowledged() {
+		n.containers.Acknowledge(id)
+	}
+	for _, id := range orders.GetFinishedApplications() {
+		if _, err := api.ParseApplicationID(id); err == nil {
+			n.finished.add(id)
+		}
+	}
+	if orders.Draining != nil {
+		n.metrics.draining.Set(indicator(orders.GetDraining()))
+	}
+}
+
+// Changed implements container.Observer.
+func (n *node) Changed(status *api.ContainerStatus) { n.tracker.Report(status) }
+
+// Launched implements container.Observer.
+func (n *node) Launched(took time.Duration) { n.metrics.launches.Observe(took.Seconds()) }
+
+// Ended implements container.Observer.
+func (n *node) Ended(id string, exit *api.Exit) {
+	n.metrics.exits.WithLabelValues(causeLabel(exit.GetCause())).Inc()
+	if exit.GetCause() == api.ExitCause_EXIT_CAUSE_NODE_FAULT {
+		n.log.Warn("the node failed a container", "container", id, "cause", exit.GetDiagnostics())
+		select {
+		case n.checkNow <- struct{}{}: // Before more containers meet the same fate.
+		default:
+		}
+	}
+}
