@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -52,10 +53,10 @@ func serve() error {
 	// A node manager that has adopted this process stops its program with TERM.
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	if err := syscall.SetNonblock(0, true); err != nil {
+	if err := sealDescriptors(); err != nil {
 		return err
 	}
-	socket := os.NewFile(0, "node manager")
+	socket := os.Stdin
 
 	jobs := make(chan *job)
 	go func() {
@@ -80,6 +81,17 @@ func serve() error {
 		j.report(Report{Outcome: &outcome})
 	}
 	return nil
+}
+
+// sealDescriptors keeps from containers whatever the node manager inherited from those who started it.
+func sealDescriptors() error {
+	open, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return err
 }
 
 // report tries both ways, since either is enough: the node manager may be down, or the disk full.
