@@ -17,7 +17,7 @@ func newNodeManagerCommand() *cobra.Command {
 	config := nodemanager.DefaultConfig()
 	config.FetchCommand = []string{"nodemanager", "fetch", "--"}
 	var joining join.Options
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	var newLog func() *slog.Logger
 	command := &cobra.Command{
 		Use:   "nodemanager --dir DIR [--join TOKEN]",
 		Short: "Run containers on this machine",
@@ -34,7 +34,7 @@ func newNodeManagerCommand() *cobra.Command {
 				return err
 			}
 			defer cluster.Close()
-			return nodemanager.Run(command.Context(), config, identity, cluster, log)
+			return nodemanager.Run(command.Context(), config, identity, cluster, newLog())
 		},
 	}
 	command.PersistentFlags().StringVar(&config.Dir, "dir", "", "the folder for the node's key, state, logs and cache")
@@ -44,6 +44,7 @@ func newNodeManagerCommand() *cobra.Command {
 	flags.StringSliceVar(&joining.Addresses, "managers", nil, "resource managers to try, as host:port, besides those already known")
 	flags.StringVar(&joining.Name, "name", "", "the node's name (default the machine's)")
 	addNodeFlags(flags, &config)
+	newLog = cli.AddLogFlags(command)
 
 	command.AddCommand(&cobra.Command{
 		Use:   "clean --dir DIR",
@@ -53,7 +54,7 @@ func newNodeManagerCommand() *cobra.Command {
 			if config.Dir == "" {
 				return cli.Usagef("--dir is required")
 			}
-			return nodemanager.Clean(command.Context(), config.Dir, log)
+			return nodemanager.Clean(command.Context(), config.Dir, newLog())
 		},
 	}, &cobra.Command{
 		Use:    "fetch URL",

@@ -3,14 +3,11 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -26,12 +23,7 @@ const (
 )
 
 // NodeClient calls the cluster's node managers, over one connection to each. It is safe for concurrent use.
-type NodeClient struct {
-	tls *tls.Config
-
-	mu    sync.Mutex
-	conns map[string]*grpc.ClientConn // nil once closed
-}
+type NodeClient struct{ conns *rpc.Pool }
 
 // NewNodeClient returns a client that dials each node when it is first needed. It needs closing.
 func (c *Client) NewNodeClient() (*NodeClient, error) {
@@ -39,35 +31,15 @@ func (c *Client) NewNodeClient() (*NodeClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &NodeClient{tls: config, conns: map[string]*grpc.ClientConn{}}, nil
+	return &NodeClient{rpc.NewPool(config)}, nil
 }
 
 // Close ends every connection, and with them the calls under way.
-func (n *NodeClient) Close() error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	var errs []error
-	for _, conn := range n.conns {
-		errs = append(errs, conn.Close())
-	}
-	n.conns = nil
-	return errors.Join(errs...)
-}
+func (n *NodeClient) Close() error { return n.conns.Close() }
 
 func (n *NodeClient) node(address string) (api.NodeManagerClient, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.conns == nil {
-		return nil, errors.New("the node client is closed")
-	}
-	if n.conns[address] == nil {
-		conn, err := rpc.Dial(address, n.tls)
-		if err != nil {
-			return nil, err
-		}
-		n.conns[address] = conn
-	}
-	return api.NewNodeManagerClient(n.conns[address]), nil
+	conn, err := n.conns.Fresh(address)
+	return api.NewNodeManagerClient(conn), err
 }
 
 // call repeats a call for as long as the node is unavailable, within its patience.
