@@ -21,6 +21,9 @@ type app struct {
 	// asks holds those with containers still to place, by id. A master's ask stands alone.
 	asks []*ask
 	need need
+	// accepted is the last shape that it was allowed to ask for. That is not judged again, so
+	// that a lost node or a lower limit makes a running application wait and not fail.
+	accepted *shape
 
 	// master is its current master, unless that is leaving.
 	master *container
@@ -43,6 +46,9 @@ func (s *Scheduler) AddApplication(spec Application) {
 		executor = api.NewResources(1, 0) // a guess, until it asks
 	}
 	a.need = need{s.shapeOf(executor, spec.Labels), 1}
+	if spec.Executor != nil {
+		a.accepted = a.need.shape
+	}
 	s.apps[spec.ID] = a
 	s.enterQueue(a)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
 type ask struct {
@@ -62,15 +64,12 @@ func (s *Scheduler) SetAsks(id AppID, specs []Ask) error {
 			continue
 		}
 		labels := slices.Concat(a.Labels, spec.Labels)
-		if err := s.checkFit(a.user.queue, "a container", spec.Size, labels, spec.atOnce()); err != nil {
+		if err := s.checkAsk(a, &spec, labels); err != nil {
 			return err
 		}
 		asks[i] = &ask{
 			Ask: spec, shape: s.shapeOf(spec.Size, labels), app: a,
 			excluded: setOf(spec.Excluded), preferred: setOf(spec.Nodes), racks: setOf(spec.Racks),
-		}
-		if err := s.checkTogether(a.user.queue, &a.Application, need{asks[i].shape, spec.atOnce()}); err != nil {
-			return err
 		}
 	}
 	for i, k := range asks {
@@ -80,11 +79,24 @@ func (s *Scheduler) SetAsks(id AppID, specs []Ask) error {
 	s.replaceAsks(a, asks)
 	if len(asks) > 0 {
 		a.setNeed(need{asks[0].shape, asks[0].atOnce()})
+		a.accepted = asks[0].shape
 	}
 	return nil
 }
 
-func (spec Ask) validate() error {
+func (s *Scheduler) checkAsk(a *app, spec *Ask, labels []string) error {
+	if known := a.accepted; known != nil && !spec.Gang && sameSize(known.resources, spec.Size) && slices.Equal(known.labels, labels) {
+		return nil
+	}
+	if err := s.checkFit(a.user.queue, "a container", spec.Size, labels, spec.atOnce()); err != nil {
+		return err
+	}
+	return s.checkTogether(a.user.queue, &a.Application, need{s.shapeOf(spec.Size, labels), spec.atOnce()})
+}
+
+func sameSize(a, b *api.Resources) bool { return a.FitsIn(b) && b.FitsIn(a) }
+
+func (spec *Ask) validate() error {
 	switch {
 	case spec.Count < 0 || spec.Count > MaxAskCount:
 		return fmt.Errorf("an ask for %d containers; the count must be between 0 and %d", spec.Count, MaxAskCount)
@@ -115,7 +127,7 @@ func (a *app) askByID(id uint64) *ask {
 
 func (a *app) askLike(spec Ask) *ask {
 	k := a.askByID(spec.ID)
-	same := k != nil && !k.master && k.Size.FitsIn(spec.Size) && spec.Size.FitsIn(k.Size) &&
+	same := k != nil && !k.master && sameSize(k.Size, spec.Size) &&
 		k.Gang == spec.Gang && k.atOnce() == spec.atOnce() && k.Strict == spec.Strict && k.Strategy == spec.Strategy &&
 		slices.Equal(k.Labels, spec.Labels) && slices.Equal(k.Excluded, spec.Excluded) &&
 		slices.Equal(k.Nodes, spec.Nodes) && slices.Equal(k.Racks, spec.Racks)

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"fmt"
 	"slices"
 )
 
@@ -181,64 +180,4 @@ func (s *Scheduler) takesLastRoom(k *ask, a *account) bool {
 
 func (s *Scheduler) allowsNeed(a *account, nd need, masters vector) bool {
 	return s.exceeded(a.maximum, nd.size, nd.count, masters.at) < 0
-}
-
-// canProgress reports whether an application gets its need once all containers but masters have ended.
-func (s *Scheduler) canProgress(a *app) bool {
-	for account := a.user.limits(); account != nil && account.capped(); account = account.parent {
-		if !s.allowsNeed(account, a.need, account.masters) {
-			return false
-		}
-	}
-	times, _ := s.roomBesideMasters(a.need)
-	return times >= a.need.count
-}
-
-func (s *Scheduler) allowsOwnMaster(a *app) bool {
-	return s.allowsNeed(a.user.limits(), a.need, a.master.size)
-}
-
-// breakDeadlock finds the oldest application that only stuck masters keep from its need, and
-// kills the newest of those. They have no work to save, so they get no notice.
-func (r *round) breakDeadlock() {
-	var stuck []*app
-	for _, q := range r.queues {
-		for _, l := range q.lines {
-			for _, a := range l.apps {
-				if a.master != nil && a.workers == 0 && !a.asks[0].master && !r.canProgress(a) {
-					stuck = append(stuck, a)
-				}
-			}
-		}
-	}
-	slices.SortFunc(stuck, compareAges)
-	tried := map[need]bool{}
-	for i, winner := range stuck {
-		if tried[winner.need] {
-			continue
-		}
-		tried[winner.need] = true
-		// Its own master may be the one in the way, and moves if it has somewhere better to go.
-		movers := slices.Concat(stuck[:i], stuck[i+1:])
-		if winner.Master != nil && r.fitTogether(r.shapeOf(winner.Master, winner.Labels), winner.need, false) && r.allowsOwnMaster(winner) {
-			movers = slices.Insert(movers, 0, winner)
-		}
-		var masters []*container
-		for _, a := range movers {
-			masters = append(masters, a.master)
-			a.master.setLeaving(true)
-		}
-		helps := r.canProgress(winner)
-		for _, c := range masters {
-			if c.setLeaving(false); !helps || r.canProgress(winner) {
-				continue
-			}
-			c.setLeaving(true)
-			r.kill(c, fmt.Sprintf("masters left no room for the containers of %s; this one starts again when there is room", winner.Name))
-		}
-		if helps {
-			r.changed = true
-			return
-		}
-	}
 }

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 type node struct {
@@ -16,6 +17,8 @@ type node struct {
 	fixed      traits
 	containers []*container
 	holds      []*hold
+	// closedSince is when a deadlock was first seen while the node was closed.
+	closedSince time.Time
 }
 
 // SetNode adds a node or changes one. Its containers stay, even if they no longer fit.
@@ -36,6 +39,7 @@ func (s *Scheduler) SetNode(spec Node) {
 	s.countCapacity(n, +1)
 	s.markGrown(n)
 	if !n.Closed {
+		n.closedSince = time.Time{}
 		s.index.insert(n.measure())
 	}
 }
