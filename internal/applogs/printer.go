@@ -5,7 +5,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
@@ -32,7 +32,7 @@ func (p *printer) print(o client.Output, node string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var notes string
-	if heading := fmt.Sprintf("==> %s %s on %s <==\n", o.Container, stream, cli.Text(node)); heading != p.heading && !p.bare {
+	if heading := fmt.Sprintf("==> %s %s on %s <==\n", o.Container, stream, text.Line(node)); heading != p.heading && !p.bare {
 		p.heading, notes = heading, heading
 	}
 	if o.DroppedBytes > 0 {
@@ -41,10 +41,10 @@ func (p *printer) print(o client.Output, node string) error {
 	if notes != "" && p.midLine {
 		notes = "\n" + notes
 	}
-	text := append([]byte(notes), o.Data...)
-	if len(text) > 0 {
-		p.midLine = text[len(text)-1] != '\n'
+	piece := append([]byte(notes), o.Data...)
+	if len(piece) > 0 {
+		p.midLine = piece[len(piece)-1] != '\n'
 	}
-	_, err := p.out.Write(text)
+	_, err := p.out.Write(piece)
 	return err
 }

@@ -38,7 +38,7 @@ func (c *Client) NewNodeClient() (*NodeClient, error) {
 func (n *NodeClient) Close() error { return n.conns.Close() }
 
 func (n *NodeClient) node(address string) (api.NodeManagerClient, error) {
-	conn, err := n.conns.Fresh(address)
+	conn, err := n.conns.Conn(address)
 	return api.NewNodeManagerClient(conn), err
 }
 
