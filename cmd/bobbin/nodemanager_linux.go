@@ -83,7 +83,7 @@ func addNodeFlags(flags *pflag.FlagSet, c *nodemanager.Config) {
 	flags.StringArrayVar(&c.Disks, "disk", nil, "a `folder` for containers to work in, one per disk (default within --dir)")
 
 	flags.StringToStringVar(&c.Users, "map-user", nil, "run a user's containers as an OS account or UID:GID, as `USER=ACCOUNT`")
-	flags.StringSliceVar(&c.Trusted, "trust", nil, "`users` whose work a node manager that is not root runs as itself, or *")
+	flags.StringSliceVar(&c.Trusted, "trust", nil, "`users`, or *, who may run without an account of their own: as the daemon's, or as nobody if that is root")
 	flags.StringArrayVar(&c.Env, "env", nil, "a variable for every container, as `NAME=VALUE`, or NAME for the daemon's value")
 
 	flags.BoolVar(&c.Cgroups, "cgroups", c.Cgroups, "use cgroups if there are the rights to")

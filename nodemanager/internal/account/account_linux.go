@@ -17,6 +17,8 @@ const firstPersonalUID = 1000
 // Anyone, among the trusted users, stands for all of them.
 const Anyone = "*"
 
+var nobody = Account{Name: "nobody", Home: "/nonexistent", UID: 65534, GID: 65534}
+
 // Account is an OS account.
 type Account struct {
 	Name, Home string
@@ -42,9 +44,10 @@ func (a Account) Give(path string) error {
 
 // Policy maps Bobbin's users to accounts.
 type Policy struct {
-	Self    Account           // the node manager's own
-	Mapped  map[string]string // user to account name, or to UID:GID
-	Trusted []string          // users whose work a node manager that is not root runs as itself
+	Self   Account           // the node manager's own
+	Mapped map[string]string // user to account name, or to UID:GID
+	// Trusted users may share an account if they cannot have their own: the node manager's, or nobody if that is root.
+	Trusted []string
 }
 
 // Current returns the account of this process, which need not be in the password file.
@@ -57,11 +60,8 @@ func Current() Account {
 	return self
 }
 
-// Validate refuses a policy that cannot work, or that would not do what it says.
+// Validate refuses a policy that cannot work.
 func (p Policy) Validate() error {
-	if p.Self.UID == 0 && len(p.Trusted) > 0 {
-		return fmt.Errorf("--trust is for a node manager that is not root; as root, use --map-user %s=ACCOUNT", p.Trusted[0])
-	}
 	for name := range p.Mapped {
 		if _, err := p.Resolve(name); err != nil {
 			return err
@@ -72,27 +72,40 @@ func (p Policy) Validate() error {
 
 // Resolve returns the account for a user's containers, or why there is none.
 func (p Policy) Resolve(name string) (Account, error) {
+	account, err := p.own(name)
+	_, mapped := p.Mapped[name]
+	switch trusted := slices.Contains(p.Trusted, name) || slices.Contains(p.Trusted, Anyone); {
+	case err == nil || mapped || !trusted:
+		return account, err
+	case p.Self.UID == 0:
+		return nobody, nil
+	default:
+		return p.Self, nil
+	}
+}
+
+func (p Policy) own(name string) (Account, error) {
 	target, mapped := p.Mapped[name]
 	if !mapped {
 		target = name
 	}
-	if p.Self.UID != 0 {
-		if target == p.Self.Name || slices.Contains(p.Trusted, name) || slices.Contains(p.Trusted, Anyone) {
-			return p.Self, nil
-		}
-		return Account{}, fmt.Errorf("the node manager runs as %s and does not trust user %s (see its --trust flag)", p.Self.Name, name)
-	}
-	if uid, gid, numeric := strings.Cut(target, ":"); numeric && mapped {
+	uid, gid, numeric := strings.Cut(target, ":")
+	switch {
+	case p.Self.UID != 0 && (target == p.Self.Name || mapped && uid == strconv.Itoa(p.Self.UID)):
+		return p.Self, nil
+	case p.Self.UID != 0:
+		return Account{}, fmt.Errorf("user %s is not trusted (see --trust) by the node manager, which runs as %s", name, p.Self.Name)
+	case numeric && mapped:
 		return fromUser(&user.User{Username: name, HomeDir: "/", Uid: uid, Gid: gid}, nil)
 	}
 	u, err := user.Lookup(target)
 	if err != nil {
-		return Account{}, fmt.Errorf("user %s has no OS account (see the node manager's --map-user flag): %w", name, err)
+		return Account{}, fmt.Errorf("user %s has no OS account named %s (see --map-user)", name, target)
 	}
 	groups, _ := u.GroupIds() // Without a group file there is just the primary group.
 	account, err := fromUser(u, groups)
 	if err == nil && !mapped && account.UID < firstPersonalUID {
-		return Account{}, fmt.Errorf("%s is a system account, which runs containers only if the node manager's --map-user flag names it", name)
+		return Account{}, fmt.Errorf("%s is a system account, which runs containers only if --map-user names it", name)
 	}
 	return account, err
 }
