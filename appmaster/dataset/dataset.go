@@ -3,6 +3,7 @@ package dataset
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/graph"
@@ -38,10 +39,28 @@ type Dataset[T any] struct {
 type shape struct {
 	b    *Builder
 	node *graph.Node
-	// bytes estimates the size, from that of the input.
-	bytes int64
+	size size
 	// byKey says that the records are pairs, each in the partition of its key's hash.
 	byKey bool
+}
+
+// size estimates a dataset's size as that of the sources it stems from. Each counts once,
+// or a loop that unites its rounds would double its estimate every time.
+type size map[graph.ID]int64
+
+func (s size) bytes() (total int64) {
+	for _, bytes := range s {
+		total += bytes
+	}
+	return total
+}
+
+func sizeOfAll(inputs ...shape) size {
+	all := size{}
+	for _, in := range inputs {
+		maps.Copy(all, in.size)
+	}
+	return all
 }
 
 // Pair is a record with a key. The operations that group and join work on pairs.
@@ -74,7 +93,7 @@ func (d Dataset[T]) batches(t *Task, partition int) Batches[T] {
 // child is the shape of a step that works on each partition by itself.
 func (s shape) child(name string) shape {
 	node := s.b.Node(graph.Node{Name: name, Partitions: s.node.Partitions, Narrow: []graph.Narrow{{Parent: s.node}}})
-	return shape{b: s.b, node: node, bytes: s.bytes}
+	return shape{b: s.b, node: node, size: s.size}
 }
 
 // narrow adds a step that runs within its parent's tasks.

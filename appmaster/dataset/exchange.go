@@ -56,14 +56,13 @@ func newLayout(b *Builder, bytes int64, options []Option) layout {
 
 // keyLayout prefers the layout that an input has already, which saves its shuffle.
 func keyLayout(options []Option, inputs ...shape) layout {
-	var bytes int64
 	existing := 0
 	for _, in := range inputs {
-		if bytes = max(bytes, in.bytes); in.byKey {
+		if in.byKey {
 			existing = max(existing, in.node.Partitions)
 		}
 	}
-	l := newLayout(inputs[0].b, bytes, options)
+	l := newLayout(inputs[0].b, sizeOfAll(inputs...).bytes(), options)
 	if len(options) == 0 && (2*existing >= l.partitions || existing > 0 && len(inputs) == 1) {
 		l.partitions = existing
 	}
@@ -108,7 +107,7 @@ func exchange[T any](d Dataset[T], name string, l layout, newRouter func(*Task) 
 	c := codecFor[T](d.b, name)
 	s := newShuffle(d, c, l.partitions, newRouter)
 	node := d.b.Node(graph.Node{Name: name, Partitions: l.partitions, Reads: []graph.Read{{Shuffle: s, Mode: l.mode}}})
-	return Dataset[T]{shape{b: d.b, node: node, bytes: d.bytes}, func(t *Task, partition int, emit func([]T) error) error {
+	return Dataset[T]{shape{b: d.b, node: node, size: d.size}, func(t *Task, partition int, emit func([]T) error) error {
 		first, end := partition, partition+1
 		if t.Merged {
 			first, end = t.First, t.End
@@ -151,7 +150,7 @@ func PartitionByKey[K comparable, V any](d Dataset[Pair[K, V]], options ...Optio
 
 // Repartition spreads the records evenly over n partitions, with a shuffle.
 func (d Dataset[T]) Repartition(n int) Dataset[T] {
-	l := newLayout(d.b, d.bytes, []Option{Partitions(n)})
+	l := newLayout(d.b, d.size.bytes(), []Option{Partitions(n)})
 	return exchange(d, "repartition", l, func(t *Task) (router[T], error) {
 		next := t.Partition * cmp.Or(l.partitions/d.Partitions(), 1)
 		return func(_ []T, partitions []int) {

@@ -87,7 +87,7 @@ func zipByKey[K comparable, V, W, U any](
 	left, right = partitionByKey(left, name, l), partitionByKey(right, name, l)
 	zipped := left.child(name)
 	zipped.node.Narrow = append(zipped.node.Narrow, graph.Narrow{Parent: right.node})
-	zipped.bytes, zipped.byKey = max(left.bytes, right.bytes), true
+	zipped.size, zipped.byKey = sizeOfAll(left.shape, right.shape), true
 	return Dataset[Pair[K, U]]{zipped, func(t *Task, partition int, emit func([]Pair[K, U]) error) error {
 		return step(t, left.batches(t, partition), right.batches(t, partition), emit)
 	}}

@@ -87,7 +87,7 @@ func leftJoin[V, W any]() joinKind[V, W, Joined[V, Optional[W]]] {
 // shuffledJoin holds the right side in memory, unless the left is clearly the smaller.
 func shuffledJoin[K comparable, V, W, R any](left Dataset[Pair[K, V]], right Dataset[Pair[K, W]], kind joinKind[V, W, R], options []Option) Dataset[Pair[K, R]] {
 	const name = "join"
-	if 2*left.bytes < right.bytes {
+	if 2*left.size.bytes() < right.size.bytes() {
 		swapped := joinKind[W, V, R]{func(w W, v V) R { return kind.both(v, w) }, kind.onlyRight, kind.onlyLeft}
 		return zipByKey(right, left, name, options, joiner[K, W, V, R]{codecsFor[K, W, V](left.b, name), swapped}.join)
 	}

@@ -4,7 +4,8 @@ package dataset
 // It may change either argument and return it.
 func ReduceByKey[K comparable, V any](d Dataset[Pair[K, V]], reduce func(a, b V) V, options ...Option) Dataset[Pair[K, V]] {
 	const name = "reduce by key"
-	keyCodecFor[K](d.b, name)
+	keyCodecFor[K](d.b, name) // these word an error more plainly than the pair's would
+	codecFor[V](d.b, name)
 	c := codecFor[Pair[K, V]](d.b, name)
 	copies := Dataset[Pair[K, V]]{d.shape, func(t *Task, partition int, emit func([]Pair[K, V]) error) error {
 		return owned(c, d.batches(t, partition))(emit)

@@ -55,7 +55,7 @@ type keyer[T any] func(batch []T) []string
 
 // sortRecords stores each record with the values codec, or else rebuilds it with fromKey.
 func sortRecords[T any](d Dataset[T], options []Option, newKeyer func() keyer[T], values *codec.Codec[T], fromKey func(string, *T)) Dataset[T] {
-	ranged := partitionByRange(d, newLayout(d.b, d.bytes, options), newKeyer)
+	ranged := partitionByRange(d, newLayout(d.b, d.size.bytes(), options), newKeyer)
 	return narrow(ranged, "sort", func(t *Task, in Batches[T], emit func([]T) error) error {
 		s := newSorter(t, values)
 		defer s.Close()

@@ -46,7 +46,7 @@ func (d Dataset[T]) Union(others ...Dataset[T]) Dataset[T] {
 	parents := append([]Dataset[T]{d}, others...)
 	node := graph.Node{Name: "union"}
 	var starts []int
-	var bytes int64
+	var shapes []shape
 	for _, parent := range parents {
 		start, end := node.Partitions, node.Partitions+parent.Partitions()
 		node.Narrow = append(node.Narrow, graph.Narrow{Parent: parent.node, Partitions: func(partition int) []int {
@@ -55,9 +55,9 @@ func (d Dataset[T]) Union(others ...Dataset[T]) Dataset[T] {
 			}
 			return []int{partition - start}
 		}})
-		node.Partitions, starts, bytes = end, append(starts, start), bytes+parent.bytes
+		node.Partitions, starts, shapes = end, append(starts, start), append(shapes, parent.shape)
 	}
-	return Dataset[T]{shape{b: d.b, node: d.b.Node(node), bytes: bytes}, func(t *Task, partition int, emit func([]T) error) error {
+	return Dataset[T]{shape{b: d.b, node: d.b.Node(node), size: sizeOfAll(shapes...)}, func(t *Task, partition int, emit func([]T) error) error {
 		next, _ := slices.BinarySearch(starts, partition+1)
 		return parents[next-1].compute(t, partition-starts[next-1], emit)
 	}}
@@ -78,7 +78,7 @@ func (d Dataset[T]) Coalesce(n int) Dataset[T] {
 		return list
 	}
 	node := d.b.Node(graph.Node{Name: "coalesce", Partitions: n, Narrow: []graph.Narrow{{Parent: d.node, Partitions: parents}}})
-	return Dataset[T]{shape{b: d.b, node: node, bytes: d.bytes}, func(t *Task, partition int, emit func([]T) error) error {
+	return Dataset[T]{shape{b: d.b, node: node, size: d.size}, func(t *Task, partition int, emit func([]T) error) error {
 		for _, p := range parents(partition) {
 			if err := d.compute(t, p, emit); err != nil {
 				return err

@@ -5,7 +5,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"reflect"
-	"strings"
+	"regexp"
 	"time"
 	"unsafe"
 )
@@ -154,22 +154,16 @@ func hidden(f reflect.StructField) bool {
 
 func refuse(root reflect.Type, path, why string) error {
 	if path == "" {
-		return fmt.Errorf("cannot encode %s: it %s", TypeName(root), why)
+		return fmt.Errorf("cannot encode %s: it %s", typeName(root), why)
 	}
-	return fmt.Errorf("cannot encode %s: field %s %s", TypeName(root), path[1:], why)
+	return fmt.Errorf("cannot encode %s: field %s %s", typeName(root), path[1:], why)
 }
 
-// TypeName is the type's name without the import paths that generic types spell out.
-func TypeName(typ reflect.Type) string {
-	name := typ.String()
-	for {
-		slash := strings.LastIndexByte(name, '/')
-		if slash < 0 {
-			return name
-		}
-		name = name[:strings.LastIndexAny(name[:slash], "[],* ")+1] + name[slash+1:]
-	}
-}
+// clutter is what a generic type's name adds to its arguments: import paths, and the
+// numbers of types declared in functions.
+var clutter = regexp.MustCompile(`[\w.~-]+/|·\d+`)
+
+func typeName(typ reflect.Type) string { return clutter.ReplaceAllString(typ.String(), "") }
 
 func describe(typ reflect.Type) string {
 	switch typ.Kind() {
