@@ -34,6 +34,7 @@ func (c *core) lead(term *replica.Term) {
 	l, err := leader.New(leader.Config{
 		Timeouts:   c.env.config.Timeouts,
 		Secret:     c.env.signingKey(),
+		Groups:     c.env.groupsOf,
 		Credential: c.env.attemptToken,
 		MasterEnv:  c.env.masterEnv,
 	}, c.machine.Fork(), time.Now())

@@ -76,8 +76,10 @@ func (l *Leader) Submit(caller auth.Principal, request *api.SubmitRequest) (*api
 			App: l.cluster.NextApplication(), LeaderMs: l.tookOverMs, RequestId: request.RequestId,
 			User: caller.Name, Queue: request.Spec.Queue, Spec: request.Spec,
 		}
+		candidate := schedulerApplication(op, l.now, 0)
+		candidate.Groups = l.config.Groups(op.User)
 		var err error
-		if op.Queue, err = l.scheduler.Admit(schedulerApplication(op, l.now, 0)); err != nil {
+		if op.Queue, err = l.scheduler.Admit(candidate); err != nil {
 			return nil, refusal(err)
 		}
 		l.do(&statepb.Op{Change: &statepb.Op_Submit{Submit: op}})

@@ -54,6 +54,8 @@ type Config struct {
 	Timeouts Timeouts
 	// Secret is the same on all managers. Nodes' token keys derive from it.
 	Secret []byte
+	// Groups returns a user's groups, for the queues' lists. The default is none.
+	Groups func(user string) []string
 	// Credential returns the bearer token of an attempt.
 	Credential func(user, attemptID string) string
 	// MasterEnv returns the variables by which a master finds the cluster and proves its attempt.
@@ -135,6 +137,9 @@ func New(config Config, cluster *state.Cluster, now time.Time) (*Leader, error) 
 	queues, err := scheduler.ParseConfig(cluster.Queues())
 	if err != nil {
 		return nil, fmt.Errorf("the stored queues: %w", err)
+	}
+	if config.Groups == nil {
+		config.Groups = func(string) []string { return nil }
 	}
 	t := &config.Timeouts
 	t.Node, t.Master = cmp.Or(t.Node, 30*time.Second), cmp.Or(t.Master, time.Minute)

@@ -253,7 +253,7 @@ func TestBadSubmitsAreRefusedWithTheCause(t *testing.T) {
 
 func TestOnlyOwnersAndAdministratorsReachAnApplication(t *testing.T) {
 	w := newWorld(t, 8)
-	w.setQueues("queues: {default: {admin: [carol]}}")
+	w.setQueues("queues: {default: {submit: [\"@alices\"], admin: [\"@carols\"]}}")
 	id, stale := w.run(managed(), 0)
 	w.crash(stale.container, 1)
 	_, sibling := w.run(managed(), 0)
@@ -282,6 +282,8 @@ func TestOnlyOwnersAndAdministratorsReachAnApplication(t *testing.T) {
 			refused(t, err, codes.PermissionDenied, id)
 		}
 	}
+	_, err := w.trySubmit(bob, managed())
+	refused(t, err, codes.PermissionDenied, "may not submit")
 	sibling.release(own.grants[0].ContainerId)
 	w.settle()
 	equal(t, "live containers", w.report(id).LiveContainers, 2)

@@ -69,6 +69,7 @@ func (w *world) elect() {
 	var err error
 	w.leader, err = leader.New(leader.Config{
 		Secret:     []byte("secret"),
+		Groups:     func(user string) []string { return []string{user + "s"} },
 		Credential: func(_, attempt string) string { return attempt },
 		MasterEnv:  func(_, attempt string) map[string]string { return map[string]string{"ATTEMPT": attempt} },
 	}, w.fork, w.now)
