@@ -18,6 +18,8 @@ var (
 	ErrFull = errors.New("no new applications")
 )
 
+var errNegativeTime = errors.New("a start deadline or a lifetime cannot be negative")
+
 // Bounds on the labels that a request names.
 const (
 	maxLabels      = 32
@@ -44,7 +46,7 @@ func (s *Scheduler) Admit(spec Application) (string, error) {
 		}
 	}
 	if spec.StartDeadline < 0 || spec.Lifetime < 0 {
-		return "", errors.New("a start deadline or a lifetime cannot be negative")
+		return "", errNegativeTime
 	}
 	if spec.Master != nil {
 		err = s.checkFit(leaf, "the master", spec.Master, spec.Labels, 1)

@@ -91,9 +91,7 @@ func (s *Scheduler) forgetIfDone(a *app) {
 		return
 	}
 	delete(s.apps, a.ID)
-	if a.user.apps--; a.user.apps == 0 {
-		delete(a.user.queue.users, a.User)
-	}
+	a.user.forget()
 }
 
 func (a *app) count(sign int) {

@@ -98,9 +98,10 @@ func (c *container) chargeRole(sign int) {
 			account.masters.add(c.size, sign)
 			account.masterCount += sign
 		}
-		if sign > 0 {
+		// For a moment an application may also have the master of its last attempt.
+		if sign > 0 && (a.master == nil || a.master.serial < c.serial) {
 			a.setMaster(c)
-		} else if a.master == c {
+		} else if sign < 0 && a.master == c {
 			a.setMaster(nil)
 		}
 	default:

@@ -69,14 +69,13 @@ func (s *Scheduler) explainObstacle(k *ask, o obstacle) string {
 	a, d := o.account, o.dimension
 	switch o.kind {
 	case atMaximum:
-		text := fmt.Sprintf("%s is at its maximum: it uses %s of %s", a.title,
-			s.dimensions.text(d, a.used.at(d)), s.dimensions.text(d, portion(a.maximum, s.total.at(d))))
+		text := s.describeUse(a, d)
 		if held := a.held.at(d) - int64(k.held)*k.size[d]; held > 0 {
 			text += fmt.Sprintf(" and has reserved %s for requests ahead of this one", s.dimensions.text(d, held))
 		}
 		return text
 	case atMaxRunning:
-		return fmt.Sprintf("%s runs %s, which is its limit", o.queue.title, counted(o.queue.running, "application"))
+		return o.queue.describeRunning()
 	case atMasterShare:
 		share := k.app.user.queue.masterShare
 		return fmt.Sprintf("masters of %s use %s, and their share of %s is %s", a.title,
@@ -87,6 +86,18 @@ func (s *Scheduler) explainObstacle(k *ask, o obstacle) string {
 	default:
 		return ""
 	}
+}
+
+func (s *Scheduler) describeUse(a *account, d int) string {
+	used, maximum := a.used.at(d), portion(a.maximum, s.total.at(d))
+	if used == maximum {
+		return fmt.Sprintf("%s is at its maximum of %s", a.title, s.dimensions.text(d, maximum))
+	}
+	return fmt.Sprintf("%s uses %s of its maximum of %s", a.title, s.dimensions.text(d, used), s.dimensions.text(d, maximum))
+}
+
+func (q *queue) describeRunning() string {
+	return fmt.Sprintf("%s runs %s, which is its limit", q.title, counted(q.running, "application"))
 }
 
 // explainNodes returns "" if the nodes have room.

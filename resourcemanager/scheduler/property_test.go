@@ -274,7 +274,14 @@ func TestNoNodeOrQueueIsEverOvercommitted(t *testing.T) {
 
 // disturb causes one of the rarer events.
 func (m *model) disturb(t *rapid.T, app AppID) {
-	switch rapid.IntRange(0, 3).Draw(t, "disturbance") {
+	switch rapid.IntRange(0, 4).Draw(t, "disturbance") {
+	case 4:
+		spec := Application{ID: app, Queue: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "queue"), Priority: 1}
+		m.both(func(s *Scheduler) {
+			if queue, err := s.UpdateApplication(spec); err == nil {
+				m.apps[app].Queue = queue
+			}
+		})
 	case 0:
 		m.both(func(s *Scheduler) { s.RemoveApplication(app) })
 	case 1:

@@ -71,6 +71,13 @@ func (q *queue) user(name string) *user {
 	return u
 }
 
+// forget counts one application less, and drops the user with the last.
+func (u *user) forget() {
+	if u.apps--; u.apps == 0 {
+		delete(u.queue.users, u.name)
+	}
+}
+
 // limits returns the lowest account with a maximum of its own.
 func (u *user) limits() *account {
 	if u.queue.userMaximum < 1 {

@@ -27,7 +27,8 @@ var epoch = time.Unix(1_000_000, 0)
 //	submit APP... [user=U] [groups=] [queue=Q] [master=S] [executor=S] [priority=P] [deadline=D] [lifetime=D]
 //	ask APP... n=N [size=S] [labels=] [nodes=] [racks=] [exclude=] [strict] [gang] [pack]
 //	release APP.SEQ...    finish APP...    retry APP    failover
-//	run [for=D] [limit=N] [quiet]    why APP...    usage
+//	run [for=D] [limit=N] [quiet]    why APP...    usage    largest QUEUE...
+//	update APP [queue=Q] [priority=P] [lifetime=D]
 //
 // A size S is CORES[/MEMORY[/NAME:N]]. A killed container is released at once.
 func TestScenarios(t *testing.T) {
@@ -177,6 +178,14 @@ func (sc *scenario) doTo(subject, command string, o options) {
 		sc.s.RemoveApplication(id.App)
 		delete(sc.apps, id.App)
 		sc.release(func(p Placement) bool { return p.ID.App == id.App })
+	case "update":
+		spec := *sc.apps[id.App]
+		spec.Queue, spec.Priority, spec.Lifetime = o.text("queue", spec.Queue), int32(o.number("priority", "0")), o.duration("lifetime")
+		if _, err := sc.s.UpdateApplication(spec); err != nil {
+			sc.say("app%d refused: %v", id.App, err)
+		}
+	case "largest":
+		sc.say("%s: %s", subject, must(sc.s.Largest(subject)).Text())
 	case "retry":
 		sc.s.AskMaster(id.App)
 	case "why":

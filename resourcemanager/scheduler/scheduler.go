@@ -80,28 +80,19 @@ func (s *Scheduler) SetConfig(config *Config) {
 	for _, h := range s.holds {
 		s.dropHold(h)
 	}
-	s.chargeAll(-1)
+	apps := slices.SortedFunc(maps.Values(s.apps), compareAges)
+	for _, a := range apps {
+		s.chargeAccounts(a, -1)
+	}
 	s.config, s.queues, s.leaves = config, nil, map[string]*queue{}
 	s.root = s.addQueue(config.root, nil)
 	s.orphans = &queue{queueConfig: defaultQueue(), up: s.root, users: map[string]*user{}}
 	s.orphans.account = account{parent: &s.root.account, needs: map[need]int{}}
-	for _, id := range slices.Sorted(maps.Keys(s.apps)) {
-		s.enterQueue(s.apps[id])
+	for _, a := range apps {
+		s.enterQueue(a)
+		s.chargeAccounts(a, +1)
 	}
-	s.chargeAll(+1)
 	s.changed, s.resized = true, true
-}
-
-// chargeAll moves every container into or out of the accounts.
-func (s *Scheduler) chargeAll(sign int) {
-	for _, n := range s.nodes {
-		for _, c := range n.containers {
-			for a := &c.app.user.account; a != nil; a = a.parent {
-				a.used.add(c.size, sign)
-			}
-			c.chargeRole(sign)
-		}
-	}
 }
 
 // updateAllShares follows a change in the size of the cluster.

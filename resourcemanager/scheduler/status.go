@@ -60,6 +60,30 @@ func (q *queue) pending() (sum vector) {
 	return sum
 }
 
+// Largest returns the most cores, and the most memory, that one container could get in a queue, or
+// anywhere if the name is empty. The two may come from different nodes. With no node it is zero.
+func (s *Scheduler) Largest(queue string) (*api.Resources, error) {
+	largest := vector{cores: 0, memory: 0}
+	for _, n := range s.nodes {
+		largest[cores], largest[memory] = max(largest[cores], n.capacity[cores]), max(largest[memory], n.capacity[memory])
+	}
+	if queue == "" {
+		return s.dimensions.resources(largest), nil
+	}
+	config, err := s.config.find(queue)
+	if err != nil {
+		return nil, err
+	}
+	q := s.queues[config.at]
+	for d := range largest {
+		largest[d] = min(largest[d], portion(q.maximum*q.userMaximum, s.installed.at(d)))
+		if q.largest != nil {
+			largest[d] = min(largest[d], s.dimensions.vector(q.largest)[d])
+		}
+	}
+	return s.dimensions.resources(largest), nil
+}
+
 // Stranded returns the queues that hold applications and would not be leaves under config.
 func (s *Scheduler) Stranded(config *Config) (names []string) {
 	for _, q := range s.queues {
