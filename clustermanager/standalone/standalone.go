@@ -31,7 +31,7 @@ func (Manager) CreateSchedulerBackend(driver cm.Driver, scheduler cm.TaskSchedul
 	if err != nil {
 		return nil, err
 	}
-	return newBackend(driver, scheduler, client.Options{Profile: driver.Config().Profile, Addresses: addresses}), nil
+	return newBackend(driver, scheduler, addresses), nil
 }
 
 // Submit starts the driver in a container.
@@ -53,8 +53,8 @@ type Backend struct {
 	template *api.ContainerTemplate
 }
 
-func newBackend(driver cm.Driver, scheduler cm.TaskScheduler, cluster client.Options) *Backend {
-	b := &Backend{cluster: cluster}
+func newBackend(driver cm.Driver, scheduler cm.TaskScheduler, addresses []string) *Backend {
+	b := &Backend{cluster: client.Options{Profile: driver.Config().Profile, Addresses: addresses}}
 	b.Master = rmapp.Master{Driver: driver, Endpoint: backend.NewEndpoint(driver, scheduler, b)}
 	return b
 }
