@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 PKGS ?= ./...
 LINT := go tool -modfile=internal/tools/lint/go.mod golangci-lint
 
-.PHONY: build demo test test-race test-metrics test-soak lint cross generate clean
+.PHONY: build demo test test-race test-metrics test-soak test-cgroups-v2 lint cross generate clean
 
 build: ## bin/bobbin and bin/examples/*
 	go build -o bin/ ./cmd/bobbin
@@ -22,6 +22,9 @@ test-metrics: ## Both daemons' metrics against promtool, which must be in PATH
 
 test-soak: ## Five minutes of submits on a slow disk, with no change of leader; load the machine meanwhile
 	go test -count=1 -tags soak -run Soak -v -timeout 10m ./resourcemanager
+
+test-cgroups-v2: ## Container limits in a QEMU guest; needs qemu-system-x86, busybox-static and a kernel in /boot
+	go test -count=1 -tags qemu -run InAGuest -v -timeout 15m ./nodemanager/container
 
 lint:
 	go vet $(PKGS)
