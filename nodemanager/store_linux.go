@@ -14,8 +14,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/atomicfile"
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
 	"github.com/bobbin-cluster/bobbin/internal/ondisk"
+	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/proc"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
 	"github.com/bobbin-cluster/bobbin/internal/ondisk"
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/proc"
+	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/supervisor"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
+	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/proc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/supervisor"
 	"github.com/bobbin-cluster/bobbin/nodemanager/localize"
 	"github.com/bobbin-cluster/bobbin/nodemanager/logs"

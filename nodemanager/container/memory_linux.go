@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/proc"
+	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/proc"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/proc"
+	"github.com/bobbin-cluster/bobbin/internal/proc"
 )
 
 // idleLifetime is how long a supervisor waits for another container.

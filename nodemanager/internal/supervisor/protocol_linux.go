@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/proc"
+	"github.com/bobbin-cluster/bobbin/internal/proc"
 )
 
 // Launch is everything that a supervisor needs to run a program.

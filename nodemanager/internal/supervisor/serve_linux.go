@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/internal/segments"
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/proc"
 )
 
 // processName is the argv[0] that makes a binary a supervisor.
