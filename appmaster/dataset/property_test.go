@@ -7,8 +7,10 @@ import (
 	"iter"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,6 +19,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/appmaster"
 	"github.com/bobbin-cluster/bobbin/appmaster/dataset"
 	"github.com/bobbin-cluster/bobbin/appmaster/events"
+	"github.com/bobbin-cluster/bobbin/appmaster/graph"
 	"github.com/bobbin-cluster/bobbin/clustermanager"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
 )
@@ -77,6 +80,8 @@ func (f fault) strike(t *dataset.Task) error {
 		return errors.New("an injected error")
 	case "panic":
 		panic("an injected panic")
+	case "damage":
+		return damageMapOutput(t.Worker)
 	}
 	if kill := killLocalExecutor.Load(); kill != nil {
 		(*kill)(t.Worker.Executor)
@@ -85,6 +90,24 @@ func (f fault) strike(t *dataset.Task) error {
 	}
 	<-t.Context.Done()
 	return t.Context.Err()
+}
+
+// damageMapOutput changes a byte in one of the executor's finished data files.
+func damageMapOutput(w *graph.Worker) error {
+	dir := w.TempDir()
+	if w.ShuffleDir != "" {
+		dir = filepath.Join(w.ShuffleDir, w.Executor)
+	}
+	indexes, err := filepath.Glob(filepath.Join(dir, "*.index"))
+	if len(indexes) == 0 {
+		return err
+	}
+	file, err := os.OpenFile(strings.TrimSuffix(slices.Max(indexes), "index")+"data", os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt([]byte{0xa5}, 21)
+	return errors.Join(err, file.Close())
 }
 
 func (f fault) inject(d table) table {
@@ -158,7 +181,7 @@ func checkPipelines(t *testing.T, c *appmaster.Context, first, count uint64, kin
 }
 
 func TestRandomPipelinesMatchPlainEvaluation(t *testing.T) {
-	faults := []string{"error", "panic", "kill"}
+	faults := []string{"error", "panic", "kill", "damage"}
 	for i, config := range []struct {
 		master string
 		memory int64
@@ -184,7 +207,9 @@ func TestRandomPipelinesMatchPlainEvaluation(t *testing.T) {
 
 // Here executors are processes that fetch from each other over TLS, and die by kill -9.
 func TestRandomPipelinesOnACluster(t *testing.T) {
-	t.Setenv("BOBBIN_BIN", testcluster.Bobbin(t))
-	c := start(t, appmaster.Options{Master: "local-cluster[3,1,256]"})
-	checkPipelines(t, c, 9_000_000, *pipelines/2, "error", "kill")
+	config := clustermanager.NewConfig()
+	config.Profile = testcluster.Start(t, testcluster.Options{}).Profile()
+	config.Executor.Count, config.Driver.EventLog = 3, false
+	killLocalExecutor.Store(nil)
+	checkPipelines(t, start(t, appmaster.Options{Config: config, Master: "yarn"}), 9_000_000, *pipelines/2, "error", "kill", "damage")
 }
