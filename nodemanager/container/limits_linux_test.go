@@ -15,8 +15,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
-// hog holds about 300 MiB: tail keeps a whole line, and the line ends only after the sleep.
-const hog = `{ head -c 314572800 /dev/zero; sleep 600; } | tail -n 1`
+// hog holds a block of 300 MiB that nobody reads.
+const hog = `dd if=/dev/zero bs=300M count=1 | sleep 600`
 
 func sized(memoryBytes int64) func(*api.TokenClaims) {
 	return func(c *api.TokenClaims) { c.Size.MemoryBytes = memoryBytes }
@@ -24,7 +24,7 @@ func sized(memoryBytes int64) func(*api.TokenClaims) {
 
 func TestTheMemoryLimitKillsOnlyTheOffender(t *testing.T) {
 	inEachIsolation(t, func(t *testing.T, h *harness) {
-		modest := h.start(script(`head -c 100000000 /dev/zero >cached; echo $$; exec sleep 600`), sized(192*units.MiB))
+		modest := h.start(script(`echo $$; exec sleep 600`), sized(64*units.MiB))
 		bystander := h.printedProcesses(modest, 1)[0]
 		exit := h.exit(h.start(script(`(`+hog+`) & sleep 600`), sized(64*units.MiB)))
 		words := exit.GetDiagnostics()

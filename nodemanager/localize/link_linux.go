@@ -34,10 +34,7 @@ func (c *Cache) Link(ctx context.Context, requester Requester, files []*api.Loca
 	group.SetLimit(parallelFetches)
 	for i, file := range files {
 		group.Go(func() (err error) {
-			if held[i], err = c.fetch(ctx, requester, file); err == nil {
-				err = link(filepath.Join(c.path(held[i]), filepath.Base(file.GetName())), dir, file.GetName(), requester)
-			}
-			if err != nil {
+			if held[i], err = c.place(ctx, requester, file, dir); err != nil {
 				return fmt.Errorf("cannot fetch %.200q: %w", file.GetName(), err)
 			}
 			return nil
@@ -61,7 +58,9 @@ func validate(files []*api.LocalFile) error {
 			return fmt.Errorf("the file name %.200q is not a plain path inside the container's folder", name)
 		case names[name]:
 			return fmt.Errorf("two files are named %.200q", name)
-		case (file.GetSha256() != "" || file.GetUrl() == "") && (err != nil || len(hash) != sha256.Size):
+		case file.Content != nil && (file.GetSha256() != "" || file.GetUrl() != "" || file.GetArchive()):
+			return fmt.Errorf("the file %.200q is given inline, so it can have no hash or URL and be no archive", name)
+		case file.Content == nil && (file.GetSha256() != "" || file.GetUrl() == "") && (err != nil || len(hash) != sha256.Size):
 			return fmt.Errorf("the file %.200q has no valid SHA-256", name)
 		}
 		names[name] = true
@@ -76,16 +75,27 @@ func validate(files []*api.LocalFile) error {
 	return nil
 }
 
-func link(target, dir, name string, requester Requester) error {
-	if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700); err != nil {
-		return err
+// place puts one file into dir, and returns the key of the entry that it holds for that, if any.
+func (c *Cache) place(ctx context.Context, requester Requester, file *api.LocalFile, dir string) (key string, err error) {
+	path := filepath.Join(dir, file.GetName())
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
 	}
-	for parent := filepath.Dir(name); parent != "."; parent = filepath.Dir(parent) {
+	for parent := filepath.Dir(file.GetName()); parent != "."; parent = filepath.Dir(parent) {
 		if err := requester.Account.Give(filepath.Join(dir, parent)); err != nil {
-			return err
+			return "", err
 		}
 	}
-	return os.Symlink(target, filepath.Join(dir, name))
+	if file.Content != nil {
+		if err := os.WriteFile(path, file.GetContent(), readOnly(file.GetExecutable())&0o700|0o200); err != nil {
+			return "", err
+		}
+		return "", requester.Account.Give(path)
+	}
+	if key, err = c.fetch(ctx, requester, file); err != nil {
+		return "", err
+	}
+	return key, os.Symlink(filepath.Join(c.path(key), filepath.Base(path)), path)
 }
 
 // fetch returns the key of the entry that holds a file.
@@ -94,13 +104,19 @@ func (c *Cache) fetch(ctx context.Context, requester Requester, file *api.LocalF
 	download := func(to io.Writer) error { return c.config.Download(ctx, requester.User, version, to) }
 	if url := file.GetUrl(); url != "" {
 		// It is opened even if it is cached, which checks that the user may still read it.
-		content, current, err := c.config.OpenURL(ctx, requester, url)
+		content, source, err := c.config.OpenURL(ctx, requester, url)
 		if err != nil {
 			return "", err
 		}
 		defer content.Close()
+		if want := file.GetModifiedMs(); want != 0 && !sameTime(want, source.ModifiedMs) {
+			return "", errors.New("it has changed since it was submitted")
+		}
 		if version == "" {
-			version = url + "\x00" + current
+			version = url + "\x00" + source.Version
+		}
+		if source.Folder {
+			file = &api.LocalFile{Name: file.GetName(), Sha256: file.GetSha256(), Archive: true}
 		}
 		download = func(to io.Writer) error {
 			_, err := io.Copy(to, content)
@@ -117,6 +133,11 @@ func (c *Cache) fetch(ctx context.Context, requester Requester, file *api.LocalF
 		return "", err
 	}
 	return key, nil
+}
+
+// sameTime allows for stores, and clients, that know only whole seconds.
+func sameTime(aMs, bMs int64) bool {
+	return aMs == bMs || (aMs%1000 == 0 || bMs%1000 == 0) && aMs/1000 == bMs/1000
 }
 
 // store downloads and verifies a file, and leaves it, or what it unpacks to, at path.

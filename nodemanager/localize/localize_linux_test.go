@@ -18,6 +18,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
@@ -207,6 +208,27 @@ func TestAURLIsFetchedAgainWhenItChanges(t *testing.T) {
 	if os.Geteuid() == 0 { // The file is root's alone.
 		_, err = f.read(Requester{User: "ann", Account: account.Account{UID: 61001, GID: 61001}}, file)
 		wantError(t, err, "permission denied")
+	}
+}
+
+func TestAFolderIsCopiedWholeIfItIsAsSubmitted(t *testing.T) {
+	f, dir := newFixture(t), t.TempDir()
+	must(t, os.Mkdir(filepath.Join(dir, "sub"), 0o700))
+	must(t, os.Chtimes(dir, time.Time{}, time.UnixMilli(5_250)))
+	for _, want := range []string{"one", "three"} {
+		must(t, os.WriteFile(filepath.Join(dir, "sub/file"), []byte(want), 0o600))
+		if got, err := f.read(ann, &api.LocalFile{Name: "conf", Url: dir, ModifiedMs: 5_000}, "sub/file"); got != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+	_, err := f.read(ann, &api.LocalFile{Name: "conf", Url: dir, ModifiedMs: 5_251})
+	wantError(t, err, "changed since it was submitted")
+}
+
+func TestAnInlineFileStaysOutOfTheCache(t *testing.T) {
+	f := newFixture(t)
+	if got, err := f.read(ann, &api.LocalFile{Name: "a/token", Content: []byte("secret")}); got != "secret" || f.Stats() != (Stats{}) {
+		t.Errorf("got %q, %v, %+v", got, err, f.Stats())
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/bobbin-cluster/bobbin/internal/units"
 )
@@ -149,8 +150,10 @@ func (u *unpacker) add(name string, create func(name string) error) error {
 	if err := errors.Join(u.ctx.Err(), u.size.add(entryBytes)); err != nil {
 		return err
 	}
-	if err := u.root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+	if err := u.root.MkdirAll(filepath.Dir(name), 0o700); errors.As(err, new(syscall.Errno)) {
 		return err
+	} else if err != nil { // The root's own refusal: the way leads through a link.
+		return pointsOutside(name)
 	}
 	if old, err := u.root.Lstat(name); err == nil && !old.IsDir() {
 		if err := u.root.Remove(name); err != nil {

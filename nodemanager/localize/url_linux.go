@@ -3,9 +3,10 @@ package localize
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os/exec"
 	"strings"
@@ -15,38 +16,11 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/storage"
 )
 
-// WriteURL is the work of the helper process that HelperOpener starts. It writes a line with
-// the version of a file, then the file.
-func WriteURL(ctx context.Context, url string, to io.Writer) error {
-	path, err := storage.Process.Resolve(url, "/")
-	if err != nil {
-		return err
-	}
-	info, err := path.Stat(ctx)
-	if err != nil {
-		return err
-	} else if info.Kind != storage.Regular {
-		return fmt.Errorf("%s is not a file", path.Quoted())
-	}
-	file, err := path.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := fmt.Fprintln(to, info.Size, info.Modified.UnixNano()); err != nil {
-		return err
-	}
-	if n, err := io.Copy(to, file); err != nil || n == info.Size {
-		return err
-	}
-	return fmt.Errorf("%s changed while it was read", path.Quoted())
-}
-
 // HelperOpener returns an OpenURL that leaves the reading to a process with the requester's
 // account and environment, so that the node manager's own rights never come into it. The
 // process is this binary with the given arguments and the URL, and must call WriteURL.
-func HelperOpener(args ...string) func(context.Context, Requester, string) (io.ReadCloser, string, error) {
-	return func(ctx context.Context, requester Requester, url string) (io.ReadCloser, string, error) {
+func HelperOpener(args ...string) func(context.Context, Requester, string) (io.ReadCloser, Source, error) {
+	return func(ctx context.Context, requester Requester, url string) (io.ReadCloser, Source, error) {
 		command := exec.CommandContext(ctx, "/proc/self/exe", append(args[:len(args):len(args)], url)...)
 		var complaint bytes.Buffer
 		command.Dir, command.Stderr = "/", &complaint
@@ -57,7 +31,7 @@ func HelperOpener(args ...string) func(context.Context, Requester, string) (io.R
 			err = command.Start()
 		}
 		if err != nil {
-			return nil, "", err
+			return nil, Source{}, err
 		}
 		h := &helper{command: command, output: bufio.NewReader(pipe)}
 		h.wait = sync.OnceValue(func() error {
@@ -67,15 +41,16 @@ func HelperOpener(args ...string) func(context.Context, Requester, string) (io.R
 			}
 			return err
 		})
-		version, err := h.output.ReadSlice('\n')
+		var source Source
+		line, err := h.output.ReadSlice('\n')
+		if err == nil {
+			err = json.Unmarshal(line, &source)
+		}
 		if err != nil {
 			_ = pipe.Close()
-			if failure := h.wait(); failure != nil {
-				err = failure
-			}
-			return nil, "", err
+			return nil, Source{}, cmp.Or(h.wait(), err)
 		}
-		return h, string(version), nil
+		return h, source, nil
 	}
 }
 

@@ -245,11 +245,15 @@ type LocalFile struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The SHA-256 of the content, in hex. Without a url, it names one of the user's artifacts.
 	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
-	// A storage URL or an absolute path, opened with the user's rights.
+	// A storage URL or an absolute path, opened with the user's rights. A folder is copied whole.
 	Url        string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
 	Executable bool   `protobuf:"varint,4,opt,name=executable,proto3" json:"executable,omitempty"`
 	// Unpack it (zip, tar or gzipped tar); the name then stands for a folder.
-	Archive       bool `protobuf:"varint,5,opt,name=archive,proto3" json:"archive,omitempty"`
+	Archive bool `protobuf:"varint,5,opt,name=archive,proto3" json:"archive,omitempty"`
+	// In place of sha256 and url: a small file's bytes. They are never cached, so they may be secret.
+	Content []byte `protobuf:"bytes,6,opt,name=content,proto3,oneof" json:"content,omitempty"`
+	// If set, the launch fails unless the url was last changed at this Unix time.
+	ModifiedMs    int64 `protobuf:"varint,7,opt,name=modified_ms,json=modifiedMs,proto3" json:"modified_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,6 +321,20 @@ func (x *LocalFile) GetArchive() bool {
 		return x.Archive
 	}
 	return false
+}
+
+func (x *LocalFile) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *LocalFile) GetModifiedMs() int64 {
+	if x != nil {
+		return x.ModifiedMs
+	}
+	return 0
 }
 
 // Exit is how a container ended.
@@ -864,7 +882,7 @@ const file_resourcemanager_api_container_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10ServiceDataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x83\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xcf\x01\n" +
 	"\tLocalFile\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x10\n" +
@@ -872,7 +890,12 @@ const file_resourcemanager_api_container_proto_rawDesc = "" +
 	"\n" +
 	"executable\x18\x04 \x01(\bR\n" +
 	"executable\x12\x18\n" +
-	"\aarchive\x18\x05 \x01(\bR\aarchive\"\x94\x01\n" +
+	"\aarchive\x18\x05 \x01(\bR\aarchive\x12\x1d\n" +
+	"\acontent\x18\x06 \x01(\fH\x00R\acontent\x88\x01\x01\x12\x1f\n" +
+	"\vmodified_ms\x18\a \x01(\x03R\n" +
+	"modifiedMsB\n" +
+	"\n" +
+	"\b_content\"\x94\x01\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12*\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x14.bobbin.v1.ExitCauseR\x05cause\x12 \n" +
@@ -982,6 +1005,7 @@ func file_resourcemanager_api_container_proto_init() {
 	if File_resourcemanager_api_container_proto != nil {
 		return
 	}
+	file_resourcemanager_api_container_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

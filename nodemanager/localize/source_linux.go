@@ -1,0 +1,100 @@
+package localize
+
+import (
+	"archive/tar"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/storage"
+)
+
+// Source describes what a URL names.
+type Source struct {
+	Version    string // changes whenever the content does
+	ModifiedMs int64
+	Folder     bool // the content is then a tar of it
+}
+
+// sourceFile is a file or folder, named relative to the URL.
+type sourceFile struct {
+	name string
+	path storage.Path
+	info storage.Info
+}
+
+// WriteURL is the work of the helper process that HelperOpener starts. It writes a Source as a
+// line of JSON, then the content.
+func WriteURL(ctx context.Context, url string, to io.Writer) error {
+	top, err := storage.Process.Resolve(url, "/")
+	if err != nil {
+		return err
+	}
+	files, err := listTree(ctx, top)
+	if err != nil {
+		return err
+	}
+	version := sha256.New()
+	for _, file := range files {
+		fmt.Fprintf(version, "%q %d %d\n", file.name, file.info.Size, file.info.Modified.UnixNano())
+	}
+	source := Source{hex.EncodeToString(version.Sum(nil)), files[0].info.Modified.UnixMilli(), files[0].info.Kind == storage.Folder}
+	if err := json.NewEncoder(to).Encode(source); err != nil {
+		return err
+	} else if !source.Folder {
+		return files[0].copy(ctx, to)
+	}
+	archive := tar.NewWriter(to)
+	for _, file := range files {
+		// Stores do not say what is executable, so everything is.
+		header := &tar.Header{Name: file.name, Typeflag: tar.TypeDir, Mode: 0o755, ModTime: file.info.Modified}
+		if file.info.Kind == storage.Regular {
+			header.Typeflag, header.Size = tar.TypeReg, file.info.Size
+		}
+		if err = archive.WriteHeader(header); err == nil && header.Typeflag == tar.TypeReg {
+			err = file.copy(ctx, archive)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+// listTree lists a path and all below it, parents first.
+func listTree(ctx context.Context, top storage.Path) ([]sourceFile, error) {
+	info, err := top.Stat(ctx)
+	files := []sourceFile{{".", top, info}}
+	for i := 0; i < len(files) && err == nil; i++ {
+		switch file := files[i]; {
+		case file.info.Kind == storage.Special:
+			err = fmt.Errorf("%s is neither a file nor a folder", file.path.Quoted())
+		case len(files) > storage.MaxFiles || strings.Count(file.name, "/") >= maxDepth:
+			err = fmt.Errorf("%s has more than %d files or %d levels", top.Quoted(), storage.MaxFiles, maxDepth)
+		case file.info.Kind == storage.Folder:
+			var children []storage.Info
+			children, err = file.path.List(ctx)
+			for _, child := range children {
+				files = append(files, sourceFile{path.Join(file.name, child.Name), file.path.Join(child.Name), child})
+			}
+		}
+	}
+	return files, err
+}
+
+func (f sourceFile) copy(ctx context.Context, to io.Writer) error {
+	file, err := f.path.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if n, err := io.Copy(to, file); err != nil || n == f.info.Size {
+		return err
+	}
+	return fmt.Errorf("%s changed while it was read", f.path.Quoted())
+}
