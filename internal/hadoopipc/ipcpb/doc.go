@@ -1,0 +1,2 @@
+// Package ipcpb holds the messages that frame a Hadoop call.
+package ipcpb
