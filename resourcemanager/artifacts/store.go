@@ -91,8 +91,11 @@ func (s *Store) trust(hash string) {
 
 // Has reports whether there is a file for a hash.
 func (s *Store) Has(hash string) bool {
-	_, err := os.Stat(filepath.Join(s.dir, hash))
-	return checkHash(hash) == nil && err == nil
+	if checkHash(hash) != nil {
+		return false
+	}
+	info, err := os.Stat(filepath.Join(s.dir, hash))
+	return err == nil && info.Mode().IsRegular()
 }
 
 // Keep reports whether there is a sound file for a hash, and makes it new in Sweep's eyes.

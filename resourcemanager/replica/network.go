@@ -25,6 +25,9 @@ type network struct {
 	accepted chan net.Conn
 	// hangups names the members whose connections to us have broken.
 	hangups chan string
+	// stalled silences this member while its disk hangs. Heartbeats never touch the disk,
+	// so they would keep in place a leader that can commit nothing.
+	stalled func() bool
 
 	closed context.Context
 	close  context.CancelFunc
@@ -33,8 +36,9 @@ type network struct {
 // dialError means that nothing was sent.
 type dialError struct{ error }
 
-func newNetwork(config Config) *network {
+func newNetwork(config Config, stalled func() bool) *network {
 	n := &network{
+		stalled:  stalled,
 		address:  config.Address,
 		protocol: fmt.Sprintf("bobbin-raft/%d/%s", formatVersion, config.Lineage),
 		server:   config.Identity.ServerConfig(),
@@ -106,7 +110,19 @@ func (n *network) Dial(address raft.ServerAddress, timeout time.Duration) (net.C
 	if err != nil {
 		return nil, dialError{err}
 	}
-	return n.track(conn, ""), nil
+	return outgoingConn{n.track(conn, ""), n.stalled}, nil
+}
+
+type outgoingConn struct {
+	net.Conn
+	stalled func() bool
+}
+
+func (c outgoingConn) Write(data []byte) (int, error) {
+	if c.stalled() {
+		return 0, errors.New("withheld while a write to the log hangs")
+	}
+	return c.Conn.Write(data)
 }
 
 func (n *network) Close() error {

@@ -81,7 +81,8 @@ type Replica struct {
 
 // New returns a replica to Attach machines to, then Open and Start.
 func New(config Config) *Replica {
-	r := &Replica{config: config, fsm: newFSM(), network: newNetwork(config), metrics: newMetrics(), reconsider: make(chan struct{}, 1)}
+	r := &Replica{config: config, fsm: newFSM(), metrics: newMetrics(), reconsider: make(chan struct{}, 1)}
+	r.network = newNetwork(config, func() bool { return r.store != nil && r.store.stalled() })
 	r.closing, r.close = context.WithCancel(context.Background())
 	return r
 }

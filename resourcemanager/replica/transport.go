@@ -36,10 +36,6 @@ func newTransport(r *Replica) *transport {
 
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && request.LeaderCommitIndex == 0 && len(request.Entries) == 0
-	// Heartbeats never touch the disk, so they would keep a leader in place that can commit nothing.
-	if heartbeat && t.replica.store.stalled() {
-		return errors.New("withheld while a write to the log hangs")
-	}
 	for {
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)
 		// Raft backs off from a member that is down for up to 10 s, which would leave it
