@@ -259,9 +259,13 @@ type ApplicationSpec struct {
 	LifetimeMs int64    `protobuf:"varint,10,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
 	Tags       []string `protobuf:"bytes,11,rep,name=tags,proto3" json:"tags,omitempty"`
 	// Its containers run only on nodes with all of these.
-	Labels        []string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Labels []string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty"`
+	// The submitter's own note of how to submit it again, at most 256 KiB. It may hold secrets.
+	Record []byte `protobuf:"bytes,13,opt,name=record,proto3" json:"record,omitempty"`
+	// An artifact that goes with the record. It is kept while the application is remembered, unless it succeeded.
+	ManifestSha256 string `protobuf:"bytes,14,opt,name=manifest_sha256,json=manifestSha256,proto3" json:"manifest_sha256,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ApplicationSpec) Reset() {
@@ -378,6 +382,20 @@ func (x *ApplicationSpec) GetLabels() []string {
 	return nil
 }
 
+func (x *ApplicationSpec) GetRecord() []byte {
+	if x != nil {
+		return x.Record
+	}
+	return nil
+}
+
+func (x *ApplicationSpec) GetManifestSha256() string {
+	if x != nil {
+		return x.ManifestSha256
+	}
+	return ""
+}
+
 // ContainerTemplate describes a container that the resource manager starts.
 type ContainerTemplate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -488,8 +506,10 @@ func (x *Executors) GetCount() int32 {
 type SubmitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the caller. A repeat by the same user returns the first one's application.
-	RequestId     string           `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Spec          *ApplicationSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	RequestId string           `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Spec      *ApplicationSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	// From ReserveApplication. It takes the place of the request id.
+	ApplicationId string `protobuf:"bytes,3,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -538,6 +558,366 @@ func (x *SubmitRequest) GetSpec() *ApplicationSpec {
 	return nil
 }
 
+func (x *SubmitRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+type ReserveApplicationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveApplicationRequest) Reset() {
+	*x = ReserveApplicationRequest{}
+	mi := &file_resourcemanager_api_application_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveApplicationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveApplicationRequest) ProtoMessage() {}
+
+func (x *ReserveApplicationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_application_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveApplicationRequest.ProtoReflect.Descriptor instead.
+func (*ReserveApplicationRequest) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{4}
+}
+
+type ReserveApplicationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveApplicationResponse) Reset() {
+	*x = ReserveApplicationResponse{}
+	mi := &file_resourcemanager_api_application_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveApplicationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveApplicationResponse) ProtoMessage() {}
+
+func (x *ReserveApplicationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_application_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveApplicationResponse.ProtoReflect.Descriptor instead.
+func (*ReserveApplicationResponse) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReserveApplicationResponse) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+type KillApplicationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// Added to the diagnostics.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillApplicationRequest) Reset() {
+	*x = KillApplicationRequest{}
+	mi := &file_resourcemanager_api_application_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillApplicationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillApplicationRequest) ProtoMessage() {}
+
+func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_application_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillApplicationRequest.ProtoReflect.Descriptor instead.
+func (*KillApplicationRequest) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *KillApplicationRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *KillApplicationRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// UpdateApplicationRequest changes what is set, of an application that has not ended.
+type UpdateApplicationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	Queue         *string                `protobuf:"bytes,2,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
+	Priority      *int32                 `protobuf:"varint,3,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	// Counted from the submit; 0 leaves only the queue's limit.
+	LifetimeMs    *int64 `protobuf:"varint,4,opt,name=lifetime_ms,json=lifetimeMs,proto3,oneof" json:"lifetime_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateApplicationRequest) Reset() {
+	*x = UpdateApplicationRequest{}
+	mi := &file_resourcemanager_api_application_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateApplicationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateApplicationRequest) ProtoMessage() {}
+
+func (x *UpdateApplicationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_application_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateApplicationRequest.ProtoReflect.Descriptor instead.
+func (*UpdateApplicationRequest) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *UpdateApplicationRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *UpdateApplicationRequest) GetQueue() string {
+	if x != nil && x.Queue != nil {
+		return *x.Queue
+	}
+	return ""
+}
+
+func (x *UpdateApplicationRequest) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
+func (x *UpdateApplicationRequest) GetLifetimeMs() int64 {
+	if x != nil && x.LifetimeMs != nil {
+		return *x.LifetimeMs
+	}
+	return 0
+}
+
+type ContainerSignal struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId string                 `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	// Linux's number.
+	Signal        int32 `protobuf:"varint,2,opt,name=signal,proto3" json:"signal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContainerSignal) Reset() {
+	*x = ContainerSignal{}
+	mi := &file_resourcemanager_api_application_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerSignal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerSignal) ProtoMessage() {}
+
+func (x *ContainerSignal) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_application_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerSignal.ProtoReflect.Descriptor instead.
+func (*ContainerSignal) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ContainerSignal) GetContainerId() string {
+	if x != nil {
+		return x.ContainerId
+	}
+	return ""
+}
+
+func (x *ContainerSignal) GetSignal() int32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
+type SignalContainerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalContainerResponse) Reset() {
+	*x = SignalContainerResponse{}
+	mi := &file_resourcemanager_api_application_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalContainerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalContainerResponse) ProtoMessage() {}
+
+func (x *SignalContainerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_application_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalContainerResponse.ProtoReflect.Descriptor instead.
+func (*SignalContainerResponse) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{9}
+}
+
+// Record is what it takes to go on where an application left off.
+type Record struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Record         []byte                 `protobuf:"bytes,1,opt,name=record,proto3" json:"record,omitempty"`
+	ManifestSha256 string                 `protobuf:"bytes,2,opt,name=manifest_sha256,json=manifestSha256,proto3" json:"manifest_sha256,omitempty"`
+	Checkpoint     []byte                 `protobuf:"bytes,3,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Record) Reset() {
+	*x = Record{}
+	mi := &file_resourcemanager_api_application_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Record) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Record) ProtoMessage() {}
+
+func (x *Record) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_application_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Record.ProtoReflect.Descriptor instead.
+func (*Record) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Record) GetRecord() []byte {
+	if x != nil {
+		return x.Record
+	}
+	return nil
+}
+
+func (x *Record) GetManifestSha256() string {
+	if x != nil {
+		return x.ManifestSha256
+	}
+	return ""
+}
+
+func (x *Record) GetCheckpoint() []byte {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
 type SubmitResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
@@ -550,7 +930,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[4]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +942,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[4]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +955,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{4}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SubmitResponse) GetApplicationId() string {
@@ -608,7 +988,7 @@ type ApplicationRequest struct {
 
 func (x *ApplicationRequest) Reset() {
 	*x = ApplicationRequest{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[5]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +1000,7 @@ func (x *ApplicationRequest) String() string {
 func (*ApplicationRequest) ProtoMessage() {}
 
 func (x *ApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[5]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +1013,7 @@ func (x *ApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationRequest.ProtoReflect.Descriptor instead.
 func (*ApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{5}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApplicationRequest) GetApplicationId() string {
@@ -653,7 +1033,7 @@ type GetApplicationRequest struct {
 
 func (x *GetApplicationRequest) Reset() {
 	*x = GetApplicationRequest{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[6]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -665,7 +1045,7 @@ func (x *GetApplicationRequest) String() string {
 func (*GetApplicationRequest) ProtoMessage() {}
 
 func (x *GetApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[6]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -678,7 +1058,7 @@ func (x *GetApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{6}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetApplicationRequest) GetApplicationId() string {
@@ -731,13 +1111,17 @@ type Application struct {
 	TrackingUrl string `protobuf:"bytes,24,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
 	// The artifact that the master named when it finished.
 	EventLogSha256 string `protobuf:"bytes,25,opt,name=event_log_sha256,json=eventLogSha256,proto3" json:"event_log_sha256,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its master reported the final status.
+	FinishedByMaster bool     `protobuf:"varint,26,opt,name=finished_by_master,json=finishedByMaster,proto3" json:"finished_by_master,omitempty"`
+	LifetimeMs       int64    `protobuf:"varint,27,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
+	Labels           []string `protobuf:"bytes,28,rep,name=labels,proto3" json:"labels,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[7]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +1133,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[7]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +1146,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{7}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Application) GetId() string {
@@ -940,6 +1324,27 @@ func (x *Application) GetEventLogSha256() string {
 	return ""
 }
 
+func (x *Application) GetFinishedByMaster() bool {
+	if x != nil {
+		return x.FinishedByMaster
+	}
+	return false
+}
+
+func (x *Application) GetLifetimeMs() int64 {
+	if x != nil {
+		return x.LifetimeMs
+	}
+	return 0
+}
+
+func (x *Application) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From 1.
@@ -950,14 +1355,19 @@ type Attempt struct {
 	StartedMs         int64  `protobuf:"varint,4,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
 	FinishedMs        int64  `protobuf:"varint,5,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
 	// Why it ended.
-	Diagnostics   string `protobuf:"bytes,6,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	Diagnostics string `protobuf:"bytes,6,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	// Whether its master has registered, and what it then said of itself.
+	Registered    bool   `protobuf:"varint,7,opt,name=registered,proto3" json:"registered,omitempty"`
+	Host          string `protobuf:"bytes,8,opt,name=host,proto3" json:"host,omitempty"`
+	RpcPort       int32  `protobuf:"varint,9,opt,name=rpc_port,json=rpcPort,proto3" json:"rpc_port,omitempty"`
+	TrackingUrl   string `protobuf:"bytes,10,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[8]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1379,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[8]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1392,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{8}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -1027,6 +1437,34 @@ func (x *Attempt) GetDiagnostics() string {
 	return ""
 }
 
+func (x *Attempt) GetRegistered() bool {
+	if x != nil {
+		return x.Registered
+	}
+	return false
+}
+
+func (x *Attempt) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Attempt) GetRpcPort() int32 {
+	if x != nil {
+		return x.RpcPort
+	}
+	return 0
+}
+
+func (x *Attempt) GetTrackingUrl() string {
+	if x != nil {
+		return x.TrackingUrl
+	}
+	return ""
+}
+
 // Progress is a master's own account of its work. The resource manager only passes it on.
 type Progress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1039,7 +1477,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[9]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1489,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[9]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1502,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{9}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Progress) GetItems() []*ProgressItem {
@@ -1094,7 +1532,7 @@ type ProgressItem struct {
 
 func (x *ProgressItem) Reset() {
 	*x = ProgressItem{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[10]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1544,7 @@ func (x *ProgressItem) String() string {
 func (*ProgressItem) ProtoMessage() {}
 
 func (x *ProgressItem) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[10]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1557,7 @@ func (x *ProgressItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProgressItem.ProtoReflect.Descriptor instead.
 func (*ProgressItem) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{10}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ProgressItem) GetLabel() string {
@@ -1167,7 +1605,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[11]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1617,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[11]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1630,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{11}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Usage) GetCoreSeconds() float64 {
@@ -1226,7 +1664,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[12]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1676,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[12]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1689,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{12}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Container) GetId() string {
@@ -1331,7 +1769,7 @@ type ListApplicationsRequest struct {
 
 func (x *ListApplicationsRequest) Reset() {
 	*x = ListApplicationsRequest{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[13]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1781,7 @@ func (x *ListApplicationsRequest) String() string {
 func (*ListApplicationsRequest) ProtoMessage() {}
 
 func (x *ListApplicationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[13]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +1794,7 @@ func (x *ListApplicationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplicationsRequest.ProtoReflect.Descriptor instead.
 func (*ListApplicationsRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{13}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListApplicationsRequest) GetStates() []ApplicationState {
@@ -1399,7 +1837,7 @@ type ListApplicationsResponse struct {
 
 func (x *ListApplicationsResponse) Reset() {
 	*x = ListApplicationsResponse{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[14]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1411,7 +1849,7 @@ func (x *ListApplicationsResponse) String() string {
 func (*ListApplicationsResponse) ProtoMessage() {}
 
 func (x *ListApplicationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[14]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1424,7 +1862,7 @@ func (x *ListApplicationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplicationsResponse.ProtoReflect.Descriptor instead.
 func (*ListApplicationsResponse) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{14}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListApplicationsResponse) GetApplications() []*Application {
@@ -1453,7 +1891,7 @@ type LogAccess struct {
 
 func (x *LogAccess) Reset() {
 	*x = LogAccess{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[15]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1465,7 +1903,7 @@ func (x *LogAccess) String() string {
 func (*LogAccess) ProtoMessage() {}
 
 func (x *LogAccess) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[15]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1478,7 +1916,7 @@ func (x *LogAccess) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogAccess.ProtoReflect.Descriptor instead.
 func (*LogAccess) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{15}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LogAccess) GetNodes() []*NodeLogAccess {
@@ -1509,7 +1947,7 @@ type NodeLogAccess struct {
 
 func (x *NodeLogAccess) Reset() {
 	*x = NodeLogAccess{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[16]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1521,7 +1959,7 @@ func (x *NodeLogAccess) String() string {
 func (*NodeLogAccess) ProtoMessage() {}
 
 func (x *NodeLogAccess) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[16]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1534,7 +1972,7 @@ func (x *NodeLogAccess) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLogAccess.ProtoReflect.Descriptor instead.
 func (*NodeLogAccess) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{16}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *NodeLogAccess) GetNodeId() string {
@@ -1580,7 +2018,7 @@ type ListUsageRequest struct {
 
 func (x *ListUsageRequest) Reset() {
 	*x = ListUsageRequest{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[17]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1592,7 +2030,7 @@ func (x *ListUsageRequest) String() string {
 func (*ListUsageRequest) ProtoMessage() {}
 
 func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[17]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1605,7 +2043,7 @@ func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsageRequest.ProtoReflect.Descriptor instead.
 func (*ListUsageRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{17}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{24}
 }
 
 type ListUsageResponse struct {
@@ -1617,7 +2055,7 @@ type ListUsageResponse struct {
 
 func (x *ListUsageResponse) Reset() {
 	*x = ListUsageResponse{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[18]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1629,7 +2067,7 @@ func (x *ListUsageResponse) String() string {
 func (*ListUsageResponse) ProtoMessage() {}
 
 func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[18]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1642,7 +2080,7 @@ func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsageResponse.ProtoReflect.Descriptor instead.
 func (*ListUsageResponse) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{18}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListUsageResponse) GetAccounts() []*AccountUsage {
@@ -1664,7 +2102,7 @@ type AccountUsage struct {
 
 func (x *AccountUsage) Reset() {
 	*x = AccountUsage{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[19]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +2114,7 @@ func (x *AccountUsage) String() string {
 func (*AccountUsage) ProtoMessage() {}
 
 func (x *AccountUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[19]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +2127,7 @@ func (x *AccountUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountUsage.ProtoReflect.Descriptor instead.
 func (*AccountUsage) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{19}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AccountUsage) GetUser() string {
@@ -1717,7 +2155,7 @@ var File_resourcemanager_api_application_proto protoreflect.FileDescriptor
 
 const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\n" +
-	"%resourcemanager/api/application.proto\x12\tbobbin.v1\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\xac\x03\n" +
+	"%resourcemanager/api/application.proto\x12\tbobbin.v1\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\xed\x03\n" +
 	"\x0fApplicationSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x14\n" +
@@ -1732,17 +2170,45 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	" \x01(\x03R\n" +
 	"lifetimeMs\x12\x12\n" +
 	"\x04tags\x18\v \x03(\tR\x04tags\x12\x16\n" +
-	"\x06labels\x18\f \x03(\tR\x06labels\"l\n" +
+	"\x06labels\x18\f \x03(\tR\x06labels\x12\x16\n" +
+	"\x06record\x18\r \x01(\fR\x06record\x12'\n" +
+	"\x0fmanifest_sha256\x18\x0e \x01(\tR\x0emanifestSha256\"l\n" +
 	"\x11ContainerTemplate\x12(\n" +
 	"\x04size\x18\x01 \x01(\v2\x14.bobbin.v1.ResourcesR\x04size\x12-\n" +
 	"\x06launch\x18\x02 \x01(\v2\x15.bobbin.v1.LaunchSpecR\x06launch\"[\n" +
 	"\tExecutors\x128\n" +
 	"\btemplate\x18\x01 \x01(\v2\x1c.bobbin.v1.ContainerTemplateR\btemplate\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x05R\x05count\"^\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"\x85\x01\n" +
 	"\rSubmitRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12.\n" +
-	"\x04spec\x18\x02 \x01(\v2\x1a.bobbin.v1.ApplicationSpecR\x04spec\"|\n" +
+	"\x04spec\x18\x02 \x01(\v2\x1a.bobbin.v1.ApplicationSpecR\x04spec\x12%\n" +
+	"\x0eapplication_id\x18\x03 \x01(\tR\rapplicationId\"\x1b\n" +
+	"\x19ReserveApplicationRequest\"C\n" +
+	"\x1aReserveApplicationResponse\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"W\n" +
+	"\x16KillApplicationRequest\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xca\x01\n" +
+	"\x18UpdateApplicationRequest\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x19\n" +
+	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x88\x01\x01\x12\x1f\n" +
+	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01\x12$\n" +
+	"\vlifetime_ms\x18\x04 \x01(\x03H\x02R\n" +
+	"lifetimeMs\x88\x01\x01B\b\n" +
+	"\x06_queueB\v\n" +
+	"\t_priorityB\x0e\n" +
+	"\f_lifetime_ms\"L\n" +
+	"\x0fContainerSignal\x12!\n" +
+	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
+	"\x06signal\x18\x02 \x01(\x05R\x06signal\"\x19\n" +
+	"\x17SignalContainerResponse\"i\n" +
+	"\x06Record\x12\x16\n" +
+	"\x06record\x18\x01 \x01(\fR\x06record\x12'\n" +
+	"\x0fmanifest_sha256\x18\x02 \x01(\tR\x0emanifestSha256\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x03 \x01(\fR\n" +
+	"checkpoint\"|\n" +
 	"\x0eSubmitResponse\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12-\n" +
@@ -1751,7 +2217,7 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"g\n" +
 	"\x15GetApplicationRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12'\n" +
-	"\x0fwith_containers\x18\x02 \x01(\bR\x0ewithContainers\"\x8c\a\n" +
+	"\x0fwith_containers\x18\x02 \x01(\bR\x0ewithContainers\"\xf3\a\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1782,7 +2248,11 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"containers\x18\x17 \x03(\v2\x14.bobbin.v1.ContainerR\n" +
 	"containers\x12!\n" +
 	"\ftracking_url\x18\x18 \x01(\tR\vtrackingUrl\x12(\n" +
-	"\x10event_log_sha256\x18\x19 \x01(\tR\x0eeventLogSha256\"\xcc\x01\n" +
+	"\x10event_log_sha256\x18\x19 \x01(\tR\x0eeventLogSha256\x12,\n" +
+	"\x12finished_by_master\x18\x1a \x01(\bR\x10finishedByMaster\x12\x1f\n" +
+	"\vlifetime_ms\x18\x1b \x01(\x03R\n" +
+	"lifetimeMs\x12\x16\n" +
+	"\x06labels\x18\x1c \x03(\tR\x06labels\"\xbe\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12.\n" +
 	"\x13master_container_id\x18\x02 \x01(\tR\x11masterContainerId\x12\x17\n" +
@@ -1791,7 +2261,14 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"started_ms\x18\x04 \x01(\x03R\tstartedMs\x12\x1f\n" +
 	"\vfinished_ms\x18\x05 \x01(\x03R\n" +
 	"finishedMs\x12 \n" +
-	"\vdiagnostics\x18\x06 \x01(\tR\vdiagnostics\"`\n" +
+	"\vdiagnostics\x18\x06 \x01(\tR\vdiagnostics\x12\x1e\n" +
+	"\n" +
+	"registered\x18\a \x01(\bR\n" +
+	"registered\x12\x12\n" +
+	"\x04host\x18\b \x01(\tR\x04host\x12\x19\n" +
+	"\brpc_port\x18\t \x01(\x05R\arpcPort\x12!\n" +
+	"\ftracking_url\x18\n" +
+	" \x01(\tR\vtrackingUrl\"`\n" +
 	"\bProgress\x12-\n" +
 	"\x05items\x18\x01 \x03(\v2\x17.bobbin.v1.ProgressItemR\x05items\x12%\n" +
 	"\x0ewaiting_reason\x18\x02 \x01(\tR\rwaitingReason\"\x80\x01\n" +
@@ -1860,13 +2337,17 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\x19CONTAINER_STATE_ALLOCATED\x10\x00\x12\x1b\n" +
 	"\x17CONTAINER_STATE_RUNNING\x10\x01\x12\x1c\n" +
 	"\x18CONTAINER_STATE_STOPPING\x10\x02\x12\x1c\n" +
-	"\x18CONTAINER_STATE_COMPLETE\x10\x032\x9a\x04\n" +
+	"\x18CONTAINER_STATE_COMPLETE\x10\x032\xe5\x06\n" +
 	"\fApplications\x12=\n" +
-	"\x06Submit\x12\x18.bobbin.v1.SubmitRequest\x1a\x19.bobbin.v1.SubmitResponse\x12J\n" +
+	"\x06Submit\x12\x18.bobbin.v1.SubmitRequest\x1a\x19.bobbin.v1.SubmitResponse\x12a\n" +
+	"\x12ReserveApplication\x12$.bobbin.v1.ReserveApplicationRequest\x1a%.bobbin.v1.ReserveApplicationResponse\x12J\n" +
 	"\x0eGetApplication\x12 .bobbin.v1.GetApplicationRequest\x1a\x16.bobbin.v1.Application\x12K\n" +
 	"\x10WatchApplication\x12\x1d.bobbin.v1.ApplicationRequest\x1a\x16.bobbin.v1.Application0\x01\x12[\n" +
-	"\x10ListApplications\x12\".bobbin.v1.ListApplicationsRequest\x1a#.bobbin.v1.ListApplicationsResponse\x12H\n" +
-	"\x0fKillApplication\x12\x1d.bobbin.v1.ApplicationRequest\x1a\x16.bobbin.v1.Application\x12C\n" +
+	"\x10ListApplications\x12\".bobbin.v1.ListApplicationsRequest\x1a#.bobbin.v1.ListApplicationsResponse\x12L\n" +
+	"\x0fKillApplication\x12!.bobbin.v1.KillApplicationRequest\x1a\x16.bobbin.v1.Application\x12P\n" +
+	"\x11UpdateApplication\x12#.bobbin.v1.UpdateApplicationRequest\x1a\x16.bobbin.v1.Application\x12Q\n" +
+	"\x0fSignalContainer\x12\x1a.bobbin.v1.ContainerSignal\x1a\".bobbin.v1.SignalContainerResponse\x12=\n" +
+	"\tGetRecord\x12\x1d.bobbin.v1.ApplicationRequest\x1a\x11.bobbin.v1.Record\x12C\n" +
 	"\fGetLogAccess\x12\x1d.bobbin.v1.ApplicationRequest\x1a\x14.bobbin.v1.LogAccess\x12F\n" +
 	"\tListUsage\x12\x1b.bobbin.v1.ListUsageRequest\x1a\x1c.bobbin.v1.ListUsageResponseB6Z4github.com/bobbin-cluster/bobbin/resourcemanager/apib\x06proto3"
 
@@ -1883,78 +2364,93 @@ func file_resourcemanager_api_application_proto_rawDescGZIP() []byte {
 }
 
 var file_resourcemanager_api_application_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_resourcemanager_api_application_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_resourcemanager_api_application_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_resourcemanager_api_application_proto_goTypes = []any{
-	(ApplicationState)(0),            // 0: bobbin.v1.ApplicationState
-	(FinalStatus)(0),                 // 1: bobbin.v1.FinalStatus
-	(ContainerRole)(0),               // 2: bobbin.v1.ContainerRole
-	(ContainerState)(0),              // 3: bobbin.v1.ContainerState
-	(*ApplicationSpec)(nil),          // 4: bobbin.v1.ApplicationSpec
-	(*ContainerTemplate)(nil),        // 5: bobbin.v1.ContainerTemplate
-	(*Executors)(nil),                // 6: bobbin.v1.Executors
-	(*SubmitRequest)(nil),            // 7: bobbin.v1.SubmitRequest
-	(*SubmitResponse)(nil),           // 8: bobbin.v1.SubmitResponse
-	(*ApplicationRequest)(nil),       // 9: bobbin.v1.ApplicationRequest
-	(*GetApplicationRequest)(nil),    // 10: bobbin.v1.GetApplicationRequest
-	(*Application)(nil),              // 11: bobbin.v1.Application
-	(*Attempt)(nil),                  // 12: bobbin.v1.Attempt
-	(*Progress)(nil),                 // 13: bobbin.v1.Progress
-	(*ProgressItem)(nil),             // 14: bobbin.v1.ProgressItem
-	(*Usage)(nil),                    // 15: bobbin.v1.Usage
-	(*Container)(nil),                // 16: bobbin.v1.Container
-	(*ListApplicationsRequest)(nil),  // 17: bobbin.v1.ListApplicationsRequest
-	(*ListApplicationsResponse)(nil), // 18: bobbin.v1.ListApplicationsResponse
-	(*LogAccess)(nil),                // 19: bobbin.v1.LogAccess
-	(*NodeLogAccess)(nil),            // 20: bobbin.v1.NodeLogAccess
-	(*ListUsageRequest)(nil),         // 21: bobbin.v1.ListUsageRequest
-	(*ListUsageResponse)(nil),        // 22: bobbin.v1.ListUsageResponse
-	(*AccountUsage)(nil),             // 23: bobbin.v1.AccountUsage
-	(*Resources)(nil),                // 24: bobbin.v1.Resources
-	(*LaunchSpec)(nil),               // 25: bobbin.v1.LaunchSpec
-	(*Exit)(nil),                     // 26: bobbin.v1.Exit
+	(ApplicationState)(0),              // 0: bobbin.v1.ApplicationState
+	(FinalStatus)(0),                   // 1: bobbin.v1.FinalStatus
+	(ContainerRole)(0),                 // 2: bobbin.v1.ContainerRole
+	(ContainerState)(0),                // 3: bobbin.v1.ContainerState
+	(*ApplicationSpec)(nil),            // 4: bobbin.v1.ApplicationSpec
+	(*ContainerTemplate)(nil),          // 5: bobbin.v1.ContainerTemplate
+	(*Executors)(nil),                  // 6: bobbin.v1.Executors
+	(*SubmitRequest)(nil),              // 7: bobbin.v1.SubmitRequest
+	(*ReserveApplicationRequest)(nil),  // 8: bobbin.v1.ReserveApplicationRequest
+	(*ReserveApplicationResponse)(nil), // 9: bobbin.v1.ReserveApplicationResponse
+	(*KillApplicationRequest)(nil),     // 10: bobbin.v1.KillApplicationRequest
+	(*UpdateApplicationRequest)(nil),   // 11: bobbin.v1.UpdateApplicationRequest
+	(*ContainerSignal)(nil),            // 12: bobbin.v1.ContainerSignal
+	(*SignalContainerResponse)(nil),    // 13: bobbin.v1.SignalContainerResponse
+	(*Record)(nil),                     // 14: bobbin.v1.Record
+	(*SubmitResponse)(nil),             // 15: bobbin.v1.SubmitResponse
+	(*ApplicationRequest)(nil),         // 16: bobbin.v1.ApplicationRequest
+	(*GetApplicationRequest)(nil),      // 17: bobbin.v1.GetApplicationRequest
+	(*Application)(nil),                // 18: bobbin.v1.Application
+	(*Attempt)(nil),                    // 19: bobbin.v1.Attempt
+	(*Progress)(nil),                   // 20: bobbin.v1.Progress
+	(*ProgressItem)(nil),               // 21: bobbin.v1.ProgressItem
+	(*Usage)(nil),                      // 22: bobbin.v1.Usage
+	(*Container)(nil),                  // 23: bobbin.v1.Container
+	(*ListApplicationsRequest)(nil),    // 24: bobbin.v1.ListApplicationsRequest
+	(*ListApplicationsResponse)(nil),   // 25: bobbin.v1.ListApplicationsResponse
+	(*LogAccess)(nil),                  // 26: bobbin.v1.LogAccess
+	(*NodeLogAccess)(nil),              // 27: bobbin.v1.NodeLogAccess
+	(*ListUsageRequest)(nil),           // 28: bobbin.v1.ListUsageRequest
+	(*ListUsageResponse)(nil),          // 29: bobbin.v1.ListUsageResponse
+	(*AccountUsage)(nil),               // 30: bobbin.v1.AccountUsage
+	(*Resources)(nil),                  // 31: bobbin.v1.Resources
+	(*LaunchSpec)(nil),                 // 32: bobbin.v1.LaunchSpec
+	(*Exit)(nil),                       // 33: bobbin.v1.Exit
 }
 var file_resourcemanager_api_application_proto_depIdxs = []int32{
 	5,  // 0: bobbin.v1.ApplicationSpec.master:type_name -> bobbin.v1.ContainerTemplate
-	24, // 1: bobbin.v1.ApplicationSpec.executor_size:type_name -> bobbin.v1.Resources
+	31, // 1: bobbin.v1.ApplicationSpec.executor_size:type_name -> bobbin.v1.Resources
 	6,  // 2: bobbin.v1.ApplicationSpec.executors:type_name -> bobbin.v1.Executors
-	24, // 3: bobbin.v1.ContainerTemplate.size:type_name -> bobbin.v1.Resources
-	25, // 4: bobbin.v1.ContainerTemplate.launch:type_name -> bobbin.v1.LaunchSpec
+	31, // 3: bobbin.v1.ContainerTemplate.size:type_name -> bobbin.v1.Resources
+	32, // 4: bobbin.v1.ContainerTemplate.launch:type_name -> bobbin.v1.LaunchSpec
 	5,  // 5: bobbin.v1.Executors.template:type_name -> bobbin.v1.ContainerTemplate
 	4,  // 6: bobbin.v1.SubmitRequest.spec:type_name -> bobbin.v1.ApplicationSpec
 	0,  // 7: bobbin.v1.Application.state:type_name -> bobbin.v1.ApplicationState
 	1,  // 8: bobbin.v1.Application.final_status:type_name -> bobbin.v1.FinalStatus
-	12, // 9: bobbin.v1.Application.attempts:type_name -> bobbin.v1.Attempt
-	13, // 10: bobbin.v1.Application.progress:type_name -> bobbin.v1.Progress
-	24, // 11: bobbin.v1.Application.allocated:type_name -> bobbin.v1.Resources
-	15, // 12: bobbin.v1.Application.usage:type_name -> bobbin.v1.Usage
-	16, // 13: bobbin.v1.Application.containers:type_name -> bobbin.v1.Container
-	14, // 14: bobbin.v1.Progress.items:type_name -> bobbin.v1.ProgressItem
+	19, // 9: bobbin.v1.Application.attempts:type_name -> bobbin.v1.Attempt
+	20, // 10: bobbin.v1.Application.progress:type_name -> bobbin.v1.Progress
+	31, // 11: bobbin.v1.Application.allocated:type_name -> bobbin.v1.Resources
+	22, // 12: bobbin.v1.Application.usage:type_name -> bobbin.v1.Usage
+	23, // 13: bobbin.v1.Application.containers:type_name -> bobbin.v1.Container
+	21, // 14: bobbin.v1.Progress.items:type_name -> bobbin.v1.ProgressItem
 	2,  // 15: bobbin.v1.Container.role:type_name -> bobbin.v1.ContainerRole
 	3,  // 16: bobbin.v1.Container.state:type_name -> bobbin.v1.ContainerState
-	24, // 17: bobbin.v1.Container.size:type_name -> bobbin.v1.Resources
-	26, // 18: bobbin.v1.Container.exit:type_name -> bobbin.v1.Exit
+	31, // 17: bobbin.v1.Container.size:type_name -> bobbin.v1.Resources
+	33, // 18: bobbin.v1.Container.exit:type_name -> bobbin.v1.Exit
 	0,  // 19: bobbin.v1.ListApplicationsRequest.states:type_name -> bobbin.v1.ApplicationState
-	11, // 20: bobbin.v1.ListApplicationsResponse.applications:type_name -> bobbin.v1.Application
-	20, // 21: bobbin.v1.LogAccess.nodes:type_name -> bobbin.v1.NodeLogAccess
-	12, // 22: bobbin.v1.LogAccess.attempts:type_name -> bobbin.v1.Attempt
-	23, // 23: bobbin.v1.ListUsageResponse.accounts:type_name -> bobbin.v1.AccountUsage
-	15, // 24: bobbin.v1.AccountUsage.usage:type_name -> bobbin.v1.Usage
+	18, // 20: bobbin.v1.ListApplicationsResponse.applications:type_name -> bobbin.v1.Application
+	27, // 21: bobbin.v1.LogAccess.nodes:type_name -> bobbin.v1.NodeLogAccess
+	19, // 22: bobbin.v1.LogAccess.attempts:type_name -> bobbin.v1.Attempt
+	30, // 23: bobbin.v1.ListUsageResponse.accounts:type_name -> bobbin.v1.AccountUsage
+	22, // 24: bobbin.v1.AccountUsage.usage:type_name -> bobbin.v1.Usage
 	7,  // 25: bobbin.v1.Applications.Submit:input_type -> bobbin.v1.SubmitRequest
-	10, // 26: bobbin.v1.Applications.GetApplication:input_type -> bobbin.v1.GetApplicationRequest
-	9,  // 27: bobbin.v1.Applications.WatchApplication:input_type -> bobbin.v1.ApplicationRequest
-	17, // 28: bobbin.v1.Applications.ListApplications:input_type -> bobbin.v1.ListApplicationsRequest
-	9,  // 29: bobbin.v1.Applications.KillApplication:input_type -> bobbin.v1.ApplicationRequest
-	9,  // 30: bobbin.v1.Applications.GetLogAccess:input_type -> bobbin.v1.ApplicationRequest
-	21, // 31: bobbin.v1.Applications.ListUsage:input_type -> bobbin.v1.ListUsageRequest
-	8,  // 32: bobbin.v1.Applications.Submit:output_type -> bobbin.v1.SubmitResponse
-	11, // 33: bobbin.v1.Applications.GetApplication:output_type -> bobbin.v1.Application
-	11, // 34: bobbin.v1.Applications.WatchApplication:output_type -> bobbin.v1.Application
-	18, // 35: bobbin.v1.Applications.ListApplications:output_type -> bobbin.v1.ListApplicationsResponse
-	11, // 36: bobbin.v1.Applications.KillApplication:output_type -> bobbin.v1.Application
-	19, // 37: bobbin.v1.Applications.GetLogAccess:output_type -> bobbin.v1.LogAccess
-	22, // 38: bobbin.v1.Applications.ListUsage:output_type -> bobbin.v1.ListUsageResponse
-	32, // [32:39] is the sub-list for method output_type
-	25, // [25:32] is the sub-list for method input_type
+	8,  // 26: bobbin.v1.Applications.ReserveApplication:input_type -> bobbin.v1.ReserveApplicationRequest
+	17, // 27: bobbin.v1.Applications.GetApplication:input_type -> bobbin.v1.GetApplicationRequest
+	16, // 28: bobbin.v1.Applications.WatchApplication:input_type -> bobbin.v1.ApplicationRequest
+	24, // 29: bobbin.v1.Applications.ListApplications:input_type -> bobbin.v1.ListApplicationsRequest
+	10, // 30: bobbin.v1.Applications.KillApplication:input_type -> bobbin.v1.KillApplicationRequest
+	11, // 31: bobbin.v1.Applications.UpdateApplication:input_type -> bobbin.v1.UpdateApplicationRequest
+	12, // 32: bobbin.v1.Applications.SignalContainer:input_type -> bobbin.v1.ContainerSignal
+	16, // 33: bobbin.v1.Applications.GetRecord:input_type -> bobbin.v1.ApplicationRequest
+	16, // 34: bobbin.v1.Applications.GetLogAccess:input_type -> bobbin.v1.ApplicationRequest
+	28, // 35: bobbin.v1.Applications.ListUsage:input_type -> bobbin.v1.ListUsageRequest
+	15, // 36: bobbin.v1.Applications.Submit:output_type -> bobbin.v1.SubmitResponse
+	9,  // 37: bobbin.v1.Applications.ReserveApplication:output_type -> bobbin.v1.ReserveApplicationResponse
+	18, // 38: bobbin.v1.Applications.GetApplication:output_type -> bobbin.v1.Application
+	18, // 39: bobbin.v1.Applications.WatchApplication:output_type -> bobbin.v1.Application
+	25, // 40: bobbin.v1.Applications.ListApplications:output_type -> bobbin.v1.ListApplicationsResponse
+	18, // 41: bobbin.v1.Applications.KillApplication:output_type -> bobbin.v1.Application
+	18, // 42: bobbin.v1.Applications.UpdateApplication:output_type -> bobbin.v1.Application
+	13, // 43: bobbin.v1.Applications.SignalContainer:output_type -> bobbin.v1.SignalContainerResponse
+	14, // 44: bobbin.v1.Applications.GetRecord:output_type -> bobbin.v1.Record
+	26, // 45: bobbin.v1.Applications.GetLogAccess:output_type -> bobbin.v1.LogAccess
+	29, // 46: bobbin.v1.Applications.ListUsage:output_type -> bobbin.v1.ListUsageResponse
+	36, // [36:47] is the sub-list for method output_type
+	25, // [25:36] is the sub-list for method input_type
 	25, // [25:25] is the sub-list for extension type_name
 	25, // [25:25] is the sub-list for extension extendee
 	0,  // [0:25] is the sub-list for field type_name
@@ -1967,13 +2463,14 @@ func file_resourcemanager_api_application_proto_init() {
 	}
 	file_resourcemanager_api_container_proto_init()
 	file_resourcemanager_api_resources_proto_init()
+	file_resourcemanager_api_application_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_api_application_proto_rawDesc), len(file_resourcemanager_api_application_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   20,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,31 +19,43 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Applications_Submit_FullMethodName           = "/bobbin.v1.Applications/Submit"
-	Applications_GetApplication_FullMethodName   = "/bobbin.v1.Applications/GetApplication"
-	Applications_WatchApplication_FullMethodName = "/bobbin.v1.Applications/WatchApplication"
-	Applications_ListApplications_FullMethodName = "/bobbin.v1.Applications/ListApplications"
-	Applications_KillApplication_FullMethodName  = "/bobbin.v1.Applications/KillApplication"
-	Applications_GetLogAccess_FullMethodName     = "/bobbin.v1.Applications/GetLogAccess"
-	Applications_ListUsage_FullMethodName        = "/bobbin.v1.Applications/ListUsage"
+	Applications_Submit_FullMethodName             = "/bobbin.v1.Applications/Submit"
+	Applications_ReserveApplication_FullMethodName = "/bobbin.v1.Applications/ReserveApplication"
+	Applications_GetApplication_FullMethodName     = "/bobbin.v1.Applications/GetApplication"
+	Applications_WatchApplication_FullMethodName   = "/bobbin.v1.Applications/WatchApplication"
+	Applications_ListApplications_FullMethodName   = "/bobbin.v1.Applications/ListApplications"
+	Applications_KillApplication_FullMethodName    = "/bobbin.v1.Applications/KillApplication"
+	Applications_UpdateApplication_FullMethodName  = "/bobbin.v1.Applications/UpdateApplication"
+	Applications_SignalContainer_FullMethodName    = "/bobbin.v1.Applications/SignalContainer"
+	Applications_GetRecord_FullMethodName          = "/bobbin.v1.Applications/GetRecord"
+	Applications_GetLogAccess_FullMethodName       = "/bobbin.v1.Applications/GetLogAccess"
+	Applications_ListUsage_FullMethodName          = "/bobbin.v1.Applications/ListUsage"
 )
 
 // ApplicationsClient is the client API for Applications service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Applications is what submitters call. Every call is safe to repeat. Times are Unix
+// Applications is what submitters call. Its calls are safe to repeat. Times are Unix
 // milliseconds, and 0 means "not yet".
 type ApplicationsClient interface {
 	// Submit returns once the application is on a quorum of managers.
 	Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error)
+	// ReserveApplication hands out an id for a later Submit by the same user, who may hold
+	// 1,000 at once; after that the oldest lapses.
+	ReserveApplication(ctx context.Context, in *ReserveApplicationRequest, opts ...grpc.CallOption) (*ReserveApplicationResponse, error)
 	GetApplication(ctx context.Context, in *GetApplicationRequest, opts ...grpc.CallOption) (*Application, error)
 	// WatchApplication sends the application now and whenever it changes, until it has
 	// ended and its containers are gone. A slow reader skips to the latest.
 	WatchApplication(ctx context.Context, in *ApplicationRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Application], error)
 	ListApplications(ctx context.Context, in *ListApplicationsRequest, opts ...grpc.CallOption) (*ListApplicationsResponse, error)
 	// KillApplication leaves an application that has ended as it is.
-	KillApplication(ctx context.Context, in *ApplicationRequest, opts ...grpc.CallOption) (*Application, error)
+	KillApplication(ctx context.Context, in *KillApplicationRequest, opts ...grpc.CallOption) (*Application, error)
+	UpdateApplication(ctx context.Context, in *UpdateApplicationRequest, opts ...grpc.CallOption) (*Application, error)
+	// SignalContainer is a best effort, and a repeat may signal twice.
+	SignalContainer(ctx context.Context, in *ContainerSignal, opts ...grpc.CallOption) (*SignalContainerResponse, error)
+	// GetRecord is for the application's owner alone.
+	GetRecord(ctx context.Context, in *ApplicationRequest, opts ...grpc.CallOption) (*Record, error)
 	GetLogAccess(ctx context.Context, in *ApplicationRequest, opts ...grpc.CallOption) (*LogAccess, error)
 	// ListUsage gives an administrator everyone's totals, and a user their own.
 	ListUsage(ctx context.Context, in *ListUsageRequest, opts ...grpc.CallOption) (*ListUsageResponse, error)
@@ -61,6 +73,16 @@ func (c *applicationsClient) Submit(ctx context.Context, in *SubmitRequest, opts
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SubmitResponse)
 	err := c.cc.Invoke(ctx, Applications_Submit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *applicationsClient) ReserveApplication(ctx context.Context, in *ReserveApplicationRequest, opts ...grpc.CallOption) (*ReserveApplicationResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReserveApplicationResponse)
+	err := c.cc.Invoke(ctx, Applications_ReserveApplication_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -106,10 +128,40 @@ func (c *applicationsClient) ListApplications(ctx context.Context, in *ListAppli
 	return out, nil
 }
 
-func (c *applicationsClient) KillApplication(ctx context.Context, in *ApplicationRequest, opts ...grpc.CallOption) (*Application, error) {
+func (c *applicationsClient) KillApplication(ctx context.Context, in *KillApplicationRequest, opts ...grpc.CallOption) (*Application, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Application)
 	err := c.cc.Invoke(ctx, Applications_KillApplication_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *applicationsClient) UpdateApplication(ctx context.Context, in *UpdateApplicationRequest, opts ...grpc.CallOption) (*Application, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Application)
+	err := c.cc.Invoke(ctx, Applications_UpdateApplication_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *applicationsClient) SignalContainer(ctx context.Context, in *ContainerSignal, opts ...grpc.CallOption) (*SignalContainerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SignalContainerResponse)
+	err := c.cc.Invoke(ctx, Applications_SignalContainer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *applicationsClient) GetRecord(ctx context.Context, in *ApplicationRequest, opts ...grpc.CallOption) (*Record, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Record)
+	err := c.cc.Invoke(ctx, Applications_GetRecord_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -140,18 +192,26 @@ func (c *applicationsClient) ListUsage(ctx context.Context, in *ListUsageRequest
 // All implementations must embed UnimplementedApplicationsServer
 // for forward compatibility.
 //
-// Applications is what submitters call. Every call is safe to repeat. Times are Unix
+// Applications is what submitters call. Its calls are safe to repeat. Times are Unix
 // milliseconds, and 0 means "not yet".
 type ApplicationsServer interface {
 	// Submit returns once the application is on a quorum of managers.
 	Submit(context.Context, *SubmitRequest) (*SubmitResponse, error)
+	// ReserveApplication hands out an id for a later Submit by the same user, who may hold
+	// 1,000 at once; after that the oldest lapses.
+	ReserveApplication(context.Context, *ReserveApplicationRequest) (*ReserveApplicationResponse, error)
 	GetApplication(context.Context, *GetApplicationRequest) (*Application, error)
 	// WatchApplication sends the application now and whenever it changes, until it has
 	// ended and its containers are gone. A slow reader skips to the latest.
 	WatchApplication(*ApplicationRequest, grpc.ServerStreamingServer[Application]) error
 	ListApplications(context.Context, *ListApplicationsRequest) (*ListApplicationsResponse, error)
 	// KillApplication leaves an application that has ended as it is.
-	KillApplication(context.Context, *ApplicationRequest) (*Application, error)
+	KillApplication(context.Context, *KillApplicationRequest) (*Application, error)
+	UpdateApplication(context.Context, *UpdateApplicationRequest) (*Application, error)
+	// SignalContainer is a best effort, and a repeat may signal twice.
+	SignalContainer(context.Context, *ContainerSignal) (*SignalContainerResponse, error)
+	// GetRecord is for the application's owner alone.
+	GetRecord(context.Context, *ApplicationRequest) (*Record, error)
 	GetLogAccess(context.Context, *ApplicationRequest) (*LogAccess, error)
 	// ListUsage gives an administrator everyone's totals, and a user their own.
 	ListUsage(context.Context, *ListUsageRequest) (*ListUsageResponse, error)
@@ -168,6 +228,9 @@ type UnimplementedApplicationsServer struct{}
 func (UnimplementedApplicationsServer) Submit(context.Context, *SubmitRequest) (*SubmitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Submit not implemented")
 }
+func (UnimplementedApplicationsServer) ReserveApplication(context.Context, *ReserveApplicationRequest) (*ReserveApplicationResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReserveApplication not implemented")
+}
 func (UnimplementedApplicationsServer) GetApplication(context.Context, *GetApplicationRequest) (*Application, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetApplication not implemented")
 }
@@ -177,8 +240,17 @@ func (UnimplementedApplicationsServer) WatchApplication(*ApplicationRequest, grp
 func (UnimplementedApplicationsServer) ListApplications(context.Context, *ListApplicationsRequest) (*ListApplicationsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListApplications not implemented")
 }
-func (UnimplementedApplicationsServer) KillApplication(context.Context, *ApplicationRequest) (*Application, error) {
+func (UnimplementedApplicationsServer) KillApplication(context.Context, *KillApplicationRequest) (*Application, error) {
 	return nil, status.Error(codes.Unimplemented, "method KillApplication not implemented")
+}
+func (UnimplementedApplicationsServer) UpdateApplication(context.Context, *UpdateApplicationRequest) (*Application, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateApplication not implemented")
+}
+func (UnimplementedApplicationsServer) SignalContainer(context.Context, *ContainerSignal) (*SignalContainerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SignalContainer not implemented")
+}
+func (UnimplementedApplicationsServer) GetRecord(context.Context, *ApplicationRequest) (*Record, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetRecord not implemented")
 }
 func (UnimplementedApplicationsServer) GetLogAccess(context.Context, *ApplicationRequest) (*LogAccess, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetLogAccess not implemented")
@@ -221,6 +293,24 @@ func _Applications_Submit_Handler(srv interface{}, ctx context.Context, dec func
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ApplicationsServer).Submit(ctx, req.(*SubmitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Applications_ReserveApplication_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReserveApplicationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApplicationsServer).ReserveApplication(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Applications_ReserveApplication_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApplicationsServer).ReserveApplication(ctx, req.(*ReserveApplicationRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -273,7 +363,7 @@ func _Applications_ListApplications_Handler(srv interface{}, ctx context.Context
 }
 
 func _Applications_KillApplication_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ApplicationRequest)
+	in := new(KillApplicationRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -285,7 +375,61 @@ func _Applications_KillApplication_Handler(srv interface{}, ctx context.Context,
 		FullMethod: Applications_KillApplication_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(ApplicationsServer).KillApplication(ctx, req.(*ApplicationRequest))
+		return srv.(ApplicationsServer).KillApplication(ctx, req.(*KillApplicationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Applications_UpdateApplication_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateApplicationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApplicationsServer).UpdateApplication(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Applications_UpdateApplication_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApplicationsServer).UpdateApplication(ctx, req.(*UpdateApplicationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Applications_SignalContainer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ContainerSignal)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApplicationsServer).SignalContainer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Applications_SignalContainer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApplicationsServer).SignalContainer(ctx, req.(*ContainerSignal))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Applications_GetRecord_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApplicationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApplicationsServer).GetRecord(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Applications_GetRecord_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApplicationsServer).GetRecord(ctx, req.(*ApplicationRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -338,6 +482,10 @@ var Applications_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Applications_Submit_Handler,
 		},
 		{
+			MethodName: "ReserveApplication",
+			Handler:    _Applications_ReserveApplication_Handler,
+		},
+		{
 			MethodName: "GetApplication",
 			Handler:    _Applications_GetApplication_Handler,
 		},
@@ -348,6 +496,18 @@ var Applications_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "KillApplication",
 			Handler:    _Applications_KillApplication_Handler,
+		},
+		{
+			MethodName: "UpdateApplication",
+			Handler:    _Applications_UpdateApplication_Handler,
+		},
+		{
+			MethodName: "SignalContainer",
+			Handler:    _Applications_SignalContainer_Handler,
+		},
+		{
+			MethodName: "GetRecord",
+			Handler:    _Applications_GetRecord_Handler,
 		},
 		{
 			MethodName: "GetLogAccess",

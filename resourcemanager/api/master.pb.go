@@ -151,8 +151,10 @@ type AllocateRequest struct {
 	Progress  *Progress      `protobuf:"bytes,5,opt,name=progress,proto3" json:"progress,omitempty"`
 	// The latest cursor received. On a new stream, whatever follows it is sent again.
 	Cursor *Cursor `protobuf:"bytes,6,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// Read from a stream's first request only.
+	// Where the master serves. These are read only when it first registers.
 	TrackingUrl   string `protobuf:"bytes,7,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	Host          string `protobuf:"bytes,8,opt,name=host,proto3" json:"host,omitempty"`
+	RpcPort       int32  `protobuf:"varint,9,opt,name=rpc_port,json=rpcPort,proto3" json:"rpc_port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,6 +236,20 @@ func (x *AllocateRequest) GetTrackingUrl() string {
 		return x.TrackingUrl
 	}
 	return ""
+}
+
+func (x *AllocateRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *AllocateRequest) GetRpcPort() int32 {
+	if x != nil {
+		return x.RpcPort
+	}
+	return 0
 }
 
 type ExcludedNodes struct {
@@ -427,8 +443,12 @@ type MasterRegistered struct {
 	User                string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
 	Queue               string                 `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
 	HeartbeatIntervalMs int64                  `protobuf:"varint,5,opt,name=heartbeat_interval_ms,json=heartbeatIntervalMs,proto3" json:"heartbeat_interval_ms,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// For a peer that keeps no count of its own: the attempt's grants so far by ask id, and
+	// the number of the application's latest container.
+	Granted       map[uint32]int64 `protobuf:"bytes,6,rep,name=granted,proto3" json:"granted,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	LastGrant     uint32           `protobuf:"varint,7,opt,name=last_grant,json=lastGrant,proto3" json:"last_grant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MasterRegistered) Reset() {
@@ -496,6 +516,20 @@ func (x *MasterRegistered) GetHeartbeatIntervalMs() int64 {
 	return 0
 }
 
+func (x *MasterRegistered) GetGranted() map[uint32]int64 {
+	if x != nil {
+		return x.Granted
+	}
+	return nil
+}
+
+func (x *MasterRegistered) GetLastGrant() uint32 {
+	if x != nil {
+		return x.LastGrant
+	}
+	return 0
+}
+
 // Grant is room on a node. It is in the replicated log before a master hears of it.
 type Grant struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -510,6 +544,8 @@ type Grant struct {
 	ShuffleAddress string     `protobuf:"bytes,8,opt,name=shuffle_address,json=shuffleAddress,proto3" json:"shuffle_address,omitempty"`
 	// Starts the container on its node.
 	Token         string `protobuf:"bytes,9,opt,name=token,proto3" json:"token,omitempty"`
+	HttpAddress   string `protobuf:"bytes,10,opt,name=http_address,json=httpAddress,proto3" json:"http_address,omitempty"`
+	HadoopAddress string `protobuf:"bytes,11,opt,name=hadoop_address,json=hadoopAddress,proto3" json:"hadoop_address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -603,6 +639,20 @@ func (x *Grant) GetShuffleAddress() string {
 func (x *Grant) GetToken() string {
 	if x != nil {
 		return x.Token
+	}
+	return ""
+}
+
+func (x *Grant) GetHttpAddress() string {
+	if x != nil {
+		return x.HttpAddress
+	}
+	return ""
+}
+
+func (x *Grant) GetHadoopAddress() string {
+	if x != nil {
+		return x.HadoopAddress
 	}
 	return ""
 }
@@ -998,8 +1048,10 @@ type FinishRequest struct {
 	Diagnostics string `protobuf:"bytes,3,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// An uploaded artifact, kept for as long as the application is remembered.
 	EventLogSha256 string `protobuf:"bytes,4,opt,name=event_log_sha256,json=eventLogSha256,proto3" json:"event_log_sha256,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// If set, it replaces the one given at registration.
+	TrackingUrl   string `protobuf:"bytes,5,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FinishRequest) Reset() {
@@ -1060,6 +1112,13 @@ func (x *FinishRequest) GetEventLogSha256() string {
 	return ""
 }
 
+func (x *FinishRequest) GetTrackingUrl() string {
+	if x != nil {
+		return x.TrackingUrl
+	}
+	return ""
+}
+
 type FinishResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1111,7 +1170,7 @@ const file_resourcemanager_api_master_proto_rawDesc = "" +
 	"\x0fstrict_locality\x18\a \x01(\bR\x0estrictLocality\x12\x16\n" +
 	"\x06labels\x18\b \x03(\tR\x06labels\x12\x12\n" +
 	"\x04gang\x18\t \x01(\bR\x04gangB\a\n" +
-	"\x05_pack\"\xba\x02\n" +
+	"\x05_pack\"\xe9\x02\n" +
 	"\x0fAllocateRequest\x12\"\n" +
 	"\x04asks\x18\x01 \x03(\v2\x0e.bobbin.v1.AskR\x04asks\x12\x1a\n" +
 	"\breleases\x18\x02 \x03(\tR\breleases\x124\n" +
@@ -1119,7 +1178,9 @@ const file_resourcemanager_api_master_proto_rawDesc = "" +
 	"\texecutors\x18\x04 \x01(\v2\x14.bobbin.v1.ExecutorsR\texecutors\x12/\n" +
 	"\bprogress\x18\x05 \x01(\v2\x13.bobbin.v1.ProgressR\bprogress\x12)\n" +
 	"\x06cursor\x18\x06 \x01(\v2\x11.bobbin.v1.CursorR\x06cursor\x12!\n" +
-	"\ftracking_url\x18\a \x01(\tR\vtrackingUrl\"%\n" +
+	"\ftracking_url\x18\a \x01(\tR\vtrackingUrl\x12\x12\n" +
+	"\x04host\x18\b \x01(\tR\x04host\x12\x19\n" +
+	"\brpc_port\x18\t \x01(\x05R\arpcPort\"%\n" +
 	"\rExcludedNodes\x12\x14\n" +
 	"\x05nodes\x18\x01 \x03(\tR\x05nodes\">\n" +
 	"\x06Cursor\x12\x14\n" +
@@ -1135,13 +1196,19 @@ const file_resourcemanager_api_master_proto_rawDesc = "" +
 	"\anotices\x18\x03 \x03(\v2\x11.bobbin.v1.NoticeR\anotices\x127\n" +
 	"\vcompletions\x18\x04 \x03(\v2\x15.bobbin.v1.CompletionR\vcompletions\x12.\n" +
 	"\brefusals\x18\x05 \x03(\v2\x12.bobbin.v1.RefusalR\brefusals\x12)\n" +
-	"\x06cursor\x18\x06 \x01(\v2\x11.bobbin.v1.CursorR\x06cursor\"\xb1\x01\n" +
+	"\x06cursor\x18\x06 \x01(\v2\x11.bobbin.v1.CursorR\x06cursor\"\xd0\x02\n" +
 	"\x10MasterRegistered\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x12\n" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x122\n" +
-	"\x15heartbeat_interval_ms\x18\x05 \x01(\x03R\x13heartbeatIntervalMs\"\x8c\x02\n" +
+	"\x15heartbeat_interval_ms\x18\x05 \x01(\x03R\x13heartbeatIntervalMs\x12B\n" +
+	"\agranted\x18\x06 \x03(\v2(.bobbin.v1.MasterRegistered.GrantedEntryR\agranted\x12\x1d\n" +
+	"\n" +
+	"last_grant\x18\a \x01(\rR\tlastGrant\x1a:\n" +
+	"\fGrantedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xd6\x02\n" +
 	"\x05Grant\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x15\n" +
 	"\x06ask_id\x18\x02 \x01(\rR\x05askId\x12(\n" +
@@ -1152,7 +1219,10 @@ const file_resourcemanager_api_master_proto_rawDesc = "" +
 	"\vrpc_address\x18\a \x01(\tR\n" +
 	"rpcAddress\x12'\n" +
 	"\x0fshuffle_address\x18\b \x01(\tR\x0eshuffleAddress\x12\x14\n" +
-	"\x05token\x18\t \x01(\tR\x05token\"r\n" +
+	"\x05token\x18\t \x01(\tR\x05token\x12!\n" +
+	"\fhttp_address\x18\n" +
+	" \x01(\tR\vhttpAddress\x12%\n" +
+	"\x0ehadoop_address\x18\v \x01(\tR\rhadoopAddress\"r\n" +
 	"\x06Notice\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12*\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x14.bobbin.v1.ExitCauseR\x05cause\x12\x19\n" +
@@ -1173,12 +1243,13 @@ const file_resourcemanager_api_master_proto_rawDesc = "" +
 	"Checkpoint\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\"\x17\n" +
-	"\x15SetCheckpointResponse\"\xa8\x01\n" +
+	"\x15SetCheckpointResponse\"\xcb\x01\n" +
 	"\rFinishRequest\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.bobbin.v1.FinalStatusR\x06status\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12 \n" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12(\n" +
-	"\x10event_log_sha256\x18\x04 \x01(\tR\x0eeventLogSha256\"\x10\n" +
+	"\x10event_log_sha256\x18\x04 \x01(\tR\x0eeventLogSha256\x12!\n" +
+	"\ftracking_url\x18\x05 \x01(\tR\vtrackingUrl\"\x10\n" +
 	"\x0eFinishResponse2\xfb\x02\n" +
 	"\aMasters\x12G\n" +
 	"\bAllocate\x12\x1a.bobbin.v1.AllocateRequest\x1a\x1b.bobbin.v1.AllocateResponse(\x010\x01\x12U\n" +
@@ -1199,7 +1270,7 @@ func file_resourcemanager_api_master_proto_rawDescGZIP() []byte {
 	return file_resourcemanager_api_master_proto_rawDescData
 }
 
-var file_resourcemanager_api_master_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_resourcemanager_api_master_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_resourcemanager_api_master_proto_goTypes = []any{
 	(*Ask)(nil),                    // 0: bobbin.v1.Ask
 	(*AllocateRequest)(nil),        // 1: bobbin.v1.AllocateRequest
@@ -1218,19 +1289,20 @@ var file_resourcemanager_api_master_proto_goTypes = []any{
 	(*SetCheckpointResponse)(nil),  // 14: bobbin.v1.SetCheckpointResponse
 	(*FinishRequest)(nil),          // 15: bobbin.v1.FinishRequest
 	(*FinishResponse)(nil),         // 16: bobbin.v1.FinishResponse
-	(*Resources)(nil),              // 17: bobbin.v1.Resources
-	(*Executors)(nil),              // 18: bobbin.v1.Executors
-	(*Progress)(nil),               // 19: bobbin.v1.Progress
-	(ExitCause)(0),                 // 20: bobbin.v1.ExitCause
-	(*Exit)(nil),                   // 21: bobbin.v1.Exit
-	(FinalStatus)(0),               // 22: bobbin.v1.FinalStatus
+	nil,                            // 17: bobbin.v1.MasterRegistered.GrantedEntry
+	(*Resources)(nil),              // 18: bobbin.v1.Resources
+	(*Executors)(nil),              // 19: bobbin.v1.Executors
+	(*Progress)(nil),               // 20: bobbin.v1.Progress
+	(ExitCause)(0),                 // 21: bobbin.v1.ExitCause
+	(*Exit)(nil),                   // 22: bobbin.v1.Exit
+	(FinalStatus)(0),               // 23: bobbin.v1.FinalStatus
 }
 var file_resourcemanager_api_master_proto_depIdxs = []int32{
-	17, // 0: bobbin.v1.Ask.size:type_name -> bobbin.v1.Resources
+	18, // 0: bobbin.v1.Ask.size:type_name -> bobbin.v1.Resources
 	0,  // 1: bobbin.v1.AllocateRequest.asks:type_name -> bobbin.v1.Ask
 	2,  // 2: bobbin.v1.AllocateRequest.excluded:type_name -> bobbin.v1.ExcludedNodes
-	18, // 3: bobbin.v1.AllocateRequest.executors:type_name -> bobbin.v1.Executors
-	19, // 4: bobbin.v1.AllocateRequest.progress:type_name -> bobbin.v1.Progress
+	19, // 3: bobbin.v1.AllocateRequest.executors:type_name -> bobbin.v1.Executors
+	20, // 4: bobbin.v1.AllocateRequest.progress:type_name -> bobbin.v1.Progress
 	3,  // 5: bobbin.v1.AllocateRequest.cursor:type_name -> bobbin.v1.Cursor
 	5,  // 6: bobbin.v1.AllocateResponse.registered:type_name -> bobbin.v1.MasterRegistered
 	6,  // 7: bobbin.v1.AllocateResponse.grants:type_name -> bobbin.v1.Grant
@@ -1238,25 +1310,26 @@ var file_resourcemanager_api_master_proto_depIdxs = []int32{
 	8,  // 9: bobbin.v1.AllocateResponse.completions:type_name -> bobbin.v1.Completion
 	9,  // 10: bobbin.v1.AllocateResponse.refusals:type_name -> bobbin.v1.Refusal
 	3,  // 11: bobbin.v1.AllocateResponse.cursor:type_name -> bobbin.v1.Cursor
-	17, // 12: bobbin.v1.Grant.size:type_name -> bobbin.v1.Resources
-	20, // 13: bobbin.v1.Notice.cause:type_name -> bobbin.v1.ExitCause
-	21, // 14: bobbin.v1.Completion.exit:type_name -> bobbin.v1.Exit
-	22, // 15: bobbin.v1.FinishRequest.status:type_name -> bobbin.v1.FinalStatus
-	1,  // 16: bobbin.v1.Masters.Allocate:input_type -> bobbin.v1.AllocateRequest
-	10, // 17: bobbin.v1.Masters.ConfirmAttempt:input_type -> bobbin.v1.ConfirmAttemptRequest
-	12, // 18: bobbin.v1.Masters.GetCheckpoint:input_type -> bobbin.v1.GetCheckpointRequest
-	13, // 19: bobbin.v1.Masters.SetCheckpoint:input_type -> bobbin.v1.Checkpoint
-	15, // 20: bobbin.v1.Masters.Finish:input_type -> bobbin.v1.FinishRequest
-	4,  // 21: bobbin.v1.Masters.Allocate:output_type -> bobbin.v1.AllocateResponse
-	11, // 22: bobbin.v1.Masters.ConfirmAttempt:output_type -> bobbin.v1.ConfirmAttemptResponse
-	13, // 23: bobbin.v1.Masters.GetCheckpoint:output_type -> bobbin.v1.Checkpoint
-	14, // 24: bobbin.v1.Masters.SetCheckpoint:output_type -> bobbin.v1.SetCheckpointResponse
-	16, // 25: bobbin.v1.Masters.Finish:output_type -> bobbin.v1.FinishResponse
-	21, // [21:26] is the sub-list for method output_type
-	16, // [16:21] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	17, // 12: bobbin.v1.MasterRegistered.granted:type_name -> bobbin.v1.MasterRegistered.GrantedEntry
+	18, // 13: bobbin.v1.Grant.size:type_name -> bobbin.v1.Resources
+	21, // 14: bobbin.v1.Notice.cause:type_name -> bobbin.v1.ExitCause
+	22, // 15: bobbin.v1.Completion.exit:type_name -> bobbin.v1.Exit
+	23, // 16: bobbin.v1.FinishRequest.status:type_name -> bobbin.v1.FinalStatus
+	1,  // 17: bobbin.v1.Masters.Allocate:input_type -> bobbin.v1.AllocateRequest
+	10, // 18: bobbin.v1.Masters.ConfirmAttempt:input_type -> bobbin.v1.ConfirmAttemptRequest
+	12, // 19: bobbin.v1.Masters.GetCheckpoint:input_type -> bobbin.v1.GetCheckpointRequest
+	13, // 20: bobbin.v1.Masters.SetCheckpoint:input_type -> bobbin.v1.Checkpoint
+	15, // 21: bobbin.v1.Masters.Finish:input_type -> bobbin.v1.FinishRequest
+	4,  // 22: bobbin.v1.Masters.Allocate:output_type -> bobbin.v1.AllocateResponse
+	11, // 23: bobbin.v1.Masters.ConfirmAttempt:output_type -> bobbin.v1.ConfirmAttemptResponse
+	13, // 24: bobbin.v1.Masters.GetCheckpoint:output_type -> bobbin.v1.Checkpoint
+	14, // 25: bobbin.v1.Masters.SetCheckpoint:output_type -> bobbin.v1.SetCheckpointResponse
+	16, // 26: bobbin.v1.Masters.Finish:output_type -> bobbin.v1.FinishResponse
+	22, // [22:27] is the sub-list for method output_type
+	17, // [17:22] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_api_master_proto_init() }
@@ -1274,7 +1347,7 @@ func file_resourcemanager_api_master_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_api_master_proto_rawDesc), len(file_resourcemanager_api_master_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

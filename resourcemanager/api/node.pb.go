@@ -99,7 +99,9 @@ type NodeInfo struct {
 	LogArchiveUrl  string                 `protobuf:"bytes,11,opt,name=log_archive_url,json=logArchiveUrl,proto3" json:"log_archive_url,omitempty"`
 	// Made at random with the node's state folder. A new one means that the node has
 	// forgotten its containers, so they count as lost.
-	StoreId       string `protobuf:"bytes,12,opt,name=store_id,json=storeId,proto3" json:"store_id,omitempty"`
+	StoreId string `protobuf:"bytes,12,opt,name=store_id,json=storeId,proto3" json:"store_id,omitempty"`
+	// Where it speaks Hadoop IPC, if it does.
+	HadoopAddress string `protobuf:"bytes,13,opt,name=hadoop_address,json=hadoopAddress,proto3" json:"hadoop_address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -214,6 +216,13 @@ func (x *NodeInfo) GetLogArchiveUrl() string {
 func (x *NodeInfo) GetStoreId() string {
 	if x != nil {
 		return x.StoreId
+	}
+	return ""
+}
+
+func (x *NodeInfo) GetHadoopAddress() string {
+	if x != nil {
+		return x.HadoopAddress
 	}
 	return ""
 }
@@ -418,7 +427,9 @@ type NodeOrders struct {
 	Acknowledged         []string `protobuf:"bytes,4,rep,name=acknowledged,proto3" json:"acknowledged,omitempty"`
 	FinishedApplications []string `protobuf:"bytes,5,rep,name=finished_applications,json=finishedApplications,proto3" json:"finished_applications,omitempty"`
 	// Set in the first orders, and when it changes.
-	Draining      *bool `protobuf:"varint,6,opt,name=draining,proto3,oneof" json:"draining,omitempty"`
+	Draining *bool `protobuf:"varint,6,opt,name=draining,proto3,oneof" json:"draining,omitempty"`
+	// For the programs of running containers.
+	Signals       []*ContainerSignal `protobuf:"bytes,7,rep,name=signals,proto3" json:"signals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,6 +504,13 @@ func (x *NodeOrders) GetDraining() bool {
 		return *x.Draining
 	}
 	return false
+}
+
+func (x *NodeOrders) GetSignals() []*ContainerSignal {
+	if x != nil {
+		return x.Signals
+	}
+	return nil
 }
 
 type NodeRegistered struct {
@@ -613,14 +631,12 @@ type TokenClaims struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
 	User          string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
-	// The operating system account that the user is mapped to, if any.
-	Account   string `protobuf:"bytes,3,opt,name=account,proto3" json:"account,omitempty"`
-	ExpiresMs int64  `protobuf:"varint,4,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	ExpiresMs     int64                  `protobuf:"varint,3,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
 	// The rest is empty in a log token.
-	ContainerId   string        `protobuf:"bytes,5,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
-	Attempt       int32         `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Size          *Resources    `protobuf:"bytes,7,opt,name=size,proto3" json:"size,omitempty"`
-	Role          ContainerRole `protobuf:"varint,8,opt,name=role,proto3,enum=bobbin.v1.ContainerRole" json:"role,omitempty"`
+	ContainerId   string        `protobuf:"bytes,4,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	Attempt       int32         `protobuf:"varint,5,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Size          *Resources    `protobuf:"bytes,6,opt,name=size,proto3" json:"size,omitempty"`
+	Role          ContainerRole `protobuf:"varint,7,opt,name=role,proto3,enum=bobbin.v1.ContainerRole" json:"role,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,13 +681,6 @@ func (x *TokenClaims) GetApplicationId() string {
 func (x *TokenClaims) GetUser() string {
 	if x != nil {
 		return x.User
-	}
-	return ""
-}
-
-func (x *TokenClaims) GetAccount() string {
-	if x != nil {
-		return x.Account
 	}
 	return ""
 }
@@ -1012,7 +1021,7 @@ var File_resourcemanager_api_node_proto protoreflect.FileDescriptor
 
 const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\n" +
-	"\x1eresourcemanager/api/node.proto\x12\tbobbin.v1\x1a%resourcemanager/api/application.proto\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\xf4\x02\n" +
+	"\x1eresourcemanager/api/node.proto\x12\tbobbin.v1\x1a%resourcemanager/api/application.proto\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\x9b\x03\n" +
 	"\bNodeInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -1027,7 +1036,8 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\aversion\x18\n" +
 	" \x01(\tR\aversion\x12&\n" +
 	"\x0flog_archive_url\x18\v \x01(\tR\rlogArchiveUrl\x12\x19\n" +
-	"\bstore_id\x18\f \x01(\tR\astoreId\"\xd4\x01\n" +
+	"\bstore_id\x18\f \x01(\tR\astoreId\x12%\n" +
+	"\x0ehadoop_address\x18\r \x01(\tR\rhadoopAddress\"\xd4\x01\n" +
 	"\n" +
 	"NodeReport\x127\n" +
 	"\fregistration\x18\x01 \x01(\v2\x13.bobbin.v1.NodeInfoR\fregistration\x12\"\n" +
@@ -1043,7 +1053,7 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\n" +
 	"NodeHealth\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12*\n" +
-	"\x11used_memory_bytes\x18\x02 \x01(\x03R\x0fusedMemoryBytes\"\xb1\x02\n" +
+	"\x11used_memory_bytes\x18\x02 \x01(\x03R\x0fusedMemoryBytes\"\xe7\x02\n" +
 	"\n" +
 	"NodeOrders\x129\n" +
 	"\n" +
@@ -1053,7 +1063,8 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\x05kills\x18\x03 \x03(\v2\x18.bobbin.v1.ContainerKillR\x05kills\x12\"\n" +
 	"\facknowledged\x18\x04 \x03(\tR\facknowledged\x123\n" +
 	"\x15finished_applications\x18\x05 \x03(\tR\x14finishedApplications\x12\x1f\n" +
-	"\bdraining\x18\x06 \x01(\bH\x00R\bdraining\x88\x01\x01B\v\n" +
+	"\bdraining\x18\x06 \x01(\bH\x00R\bdraining\x88\x01\x01\x124\n" +
+	"\asignals\x18\a \x03(\v2\x1a.bobbin.v1.ContainerSignalR\asignalsB\v\n" +
 	"\t_draining\"a\n" +
 	"\x0eNodeRegistered\x12\x1b\n" +
 	"\ttoken_key\x18\x01 \x01(\fR\btokenKey\x122\n" +
@@ -1061,17 +1072,16 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\rContainerKill\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12*\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x14.bobbin.v1.ExitCauseR\x05cause\x12 \n" +
-	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"\x96\x02\n" +
+	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"\xfc\x01\n" +
 	"\vTokenClaims\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x12\n" +
-	"\x04user\x18\x02 \x01(\tR\x04user\x12\x18\n" +
-	"\aaccount\x18\x03 \x01(\tR\aaccount\x12\x1d\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
 	"\n" +
-	"expires_ms\x18\x04 \x01(\x03R\texpiresMs\x12!\n" +
-	"\fcontainer_id\x18\x05 \x01(\tR\vcontainerId\x12\x18\n" +
-	"\aattempt\x18\x06 \x01(\x05R\aattempt\x12(\n" +
-	"\x04size\x18\a \x01(\v2\x14.bobbin.v1.ResourcesR\x04size\x12,\n" +
-	"\x04role\x18\b \x01(\x0e2\x18.bobbin.v1.ContainerRoleR\x04role\"\xed\x02\n" +
+	"expires_ms\x18\x03 \x01(\x03R\texpiresMs\x12!\n" +
+	"\fcontainer_id\x18\x04 \x01(\tR\vcontainerId\x12\x18\n" +
+	"\aattempt\x18\x05 \x01(\x05R\aattempt\x12(\n" +
+	"\x04size\x18\x06 \x01(\v2\x14.bobbin.v1.ResourcesR\x04size\x12,\n" +
+	"\x04role\x18\a \x01(\x0e2\x18.bobbin.v1.ContainerRoleR\x04role\"\xed\x02\n" +
 	"\x04Node\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.bobbin.v1.NodeInfoR\x04info\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.bobbin.v1.NodeStateR\x05state\x12-\n" +
@@ -1144,9 +1154,10 @@ var file_resourcemanager_api_node_proto_goTypes = []any{
 	(*Resources)(nil),         // 14: bobbin.v1.Resources
 	(*Exit)(nil),              // 15: bobbin.v1.Exit
 	(*ContainerStart)(nil),    // 16: bobbin.v1.ContainerStart
-	(ExitCause)(0),            // 17: bobbin.v1.ExitCause
-	(ContainerRole)(0),        // 18: bobbin.v1.ContainerRole
-	(*Container)(nil),         // 19: bobbin.v1.Container
+	(*ContainerSignal)(nil),   // 17: bobbin.v1.ContainerSignal
+	(ExitCause)(0),            // 18: bobbin.v1.ExitCause
+	(ContainerRole)(0),        // 19: bobbin.v1.ContainerRole
+	(*Container)(nil),         // 20: bobbin.v1.Container
 }
 var file_resourcemanager_api_node_proto_depIdxs = []int32{
 	14, // 0: bobbin.v1.NodeInfo.capacity:type_name -> bobbin.v1.Resources
@@ -1157,30 +1168,31 @@ var file_resourcemanager_api_node_proto_depIdxs = []int32{
 	6,  // 5: bobbin.v1.NodeOrders.registered:type_name -> bobbin.v1.NodeRegistered
 	16, // 6: bobbin.v1.NodeOrders.starts:type_name -> bobbin.v1.ContainerStart
 	7,  // 7: bobbin.v1.NodeOrders.kills:type_name -> bobbin.v1.ContainerKill
-	17, // 8: bobbin.v1.ContainerKill.cause:type_name -> bobbin.v1.ExitCause
-	14, // 9: bobbin.v1.TokenClaims.size:type_name -> bobbin.v1.Resources
-	18, // 10: bobbin.v1.TokenClaims.role:type_name -> bobbin.v1.ContainerRole
-	1,  // 11: bobbin.v1.Node.info:type_name -> bobbin.v1.NodeInfo
-	0,  // 12: bobbin.v1.Node.state:type_name -> bobbin.v1.NodeState
-	4,  // 13: bobbin.v1.Node.health:type_name -> bobbin.v1.NodeHealth
-	14, // 14: bobbin.v1.Node.allocated:type_name -> bobbin.v1.Resources
-	19, // 15: bobbin.v1.Node.containers:type_name -> bobbin.v1.Container
-	9,  // 16: bobbin.v1.ListNodesResponse.nodes:type_name -> bobbin.v1.Node
-	2,  // 17: bobbin.v1.NodeTracker.Track:input_type -> bobbin.v1.NodeReport
-	10, // 18: bobbin.v1.Nodes.ListNodes:input_type -> bobbin.v1.ListNodesRequest
-	12, // 19: bobbin.v1.Nodes.GetNode:input_type -> bobbin.v1.NodeRequest
-	13, // 20: bobbin.v1.Nodes.DrainNode:input_type -> bobbin.v1.DrainNodeRequest
-	12, // 21: bobbin.v1.Nodes.ResumeNode:input_type -> bobbin.v1.NodeRequest
-	5,  // 22: bobbin.v1.NodeTracker.Track:output_type -> bobbin.v1.NodeOrders
-	11, // 23: bobbin.v1.Nodes.ListNodes:output_type -> bobbin.v1.ListNodesResponse
-	9,  // 24: bobbin.v1.Nodes.GetNode:output_type -> bobbin.v1.Node
-	9,  // 25: bobbin.v1.Nodes.DrainNode:output_type -> bobbin.v1.Node
-	9,  // 26: bobbin.v1.Nodes.ResumeNode:output_type -> bobbin.v1.Node
-	22, // [22:27] is the sub-list for method output_type
-	17, // [17:22] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	17, // 8: bobbin.v1.NodeOrders.signals:type_name -> bobbin.v1.ContainerSignal
+	18, // 9: bobbin.v1.ContainerKill.cause:type_name -> bobbin.v1.ExitCause
+	14, // 10: bobbin.v1.TokenClaims.size:type_name -> bobbin.v1.Resources
+	19, // 11: bobbin.v1.TokenClaims.role:type_name -> bobbin.v1.ContainerRole
+	1,  // 12: bobbin.v1.Node.info:type_name -> bobbin.v1.NodeInfo
+	0,  // 13: bobbin.v1.Node.state:type_name -> bobbin.v1.NodeState
+	4,  // 14: bobbin.v1.Node.health:type_name -> bobbin.v1.NodeHealth
+	14, // 15: bobbin.v1.Node.allocated:type_name -> bobbin.v1.Resources
+	20, // 16: bobbin.v1.Node.containers:type_name -> bobbin.v1.Container
+	9,  // 17: bobbin.v1.ListNodesResponse.nodes:type_name -> bobbin.v1.Node
+	2,  // 18: bobbin.v1.NodeTracker.Track:input_type -> bobbin.v1.NodeReport
+	10, // 19: bobbin.v1.Nodes.ListNodes:input_type -> bobbin.v1.ListNodesRequest
+	12, // 20: bobbin.v1.Nodes.GetNode:input_type -> bobbin.v1.NodeRequest
+	13, // 21: bobbin.v1.Nodes.DrainNode:input_type -> bobbin.v1.DrainNodeRequest
+	12, // 22: bobbin.v1.Nodes.ResumeNode:input_type -> bobbin.v1.NodeRequest
+	5,  // 23: bobbin.v1.NodeTracker.Track:output_type -> bobbin.v1.NodeOrders
+	11, // 24: bobbin.v1.Nodes.ListNodes:output_type -> bobbin.v1.ListNodesResponse
+	9,  // 25: bobbin.v1.Nodes.GetNode:output_type -> bobbin.v1.Node
+	9,  // 26: bobbin.v1.Nodes.DrainNode:output_type -> bobbin.v1.Node
+	9,  // 27: bobbin.v1.Nodes.ResumeNode:output_type -> bobbin.v1.Node
+	23, // [23:28] is the sub-list for method output_type
+	18, // [18:23] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_api_node_proto_init() }

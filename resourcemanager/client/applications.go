@@ -73,7 +73,17 @@ func (c *Client) Wait(ctx context.Context, id string) (*api.Application, error) 
 
 // Kill ends an application, unless it has ended already. Its containers may take a moment longer to go.
 func (c *Client) Kill(ctx context.Context, id string) (*api.Application, error) {
-	return c.applications().KillApplication(ctx, &api.ApplicationRequest{ApplicationId: id})
+	return c.applications().KillApplication(ctx, &api.KillApplicationRequest{ApplicationId: id})
+}
+
+// Update changes the queue, priority or lifetime of an application that has not ended.
+func (c *Client) Update(ctx context.Context, request *api.UpdateApplicationRequest) (*api.Application, error) {
+	return c.applications().UpdateApplication(ctx, request)
+}
+
+// Record returns the record and the last checkpoint of one of the caller's own applications.
+func (c *Client) Record(ctx context.Context, id string) (*api.Record, error) {
+	return c.applications().GetRecord(ctx, &api.ApplicationRequest{ApplicationId: id})
 }
 
 // List returns the applications that pass the filter and that the caller may read, newest first.

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
@@ -227,12 +228,9 @@ func (s *MasterSession) Finish(ctx context.Context, status api.FinalStatus, exit
 
 // FinishWith is Finish with every field of the request, such as the event log.
 func (s *MasterSession) FinishWith(ctx context.Context, request *api.FinishRequest) error {
-	_, err := s.masters.Finish(ctx, &api.FinishRequest{
-		Status:         request.GetStatus(),
-		ExitCode:       request.GetExitCode(),
-		Diagnostics:    api.ClipDiagnostics(request.GetDiagnostics()),
-		EventLogSha256: request.GetEventLogSha256(),
-	})
+	request = proto.CloneOf(request)
+	request.Diagnostics = api.ClipDiagnostics(request.Diagnostics)
+	_, err := s.masters.Finish(ctx, request)
 	return attemptError(err)
 }
 

@@ -1,14 +1,9 @@
 package leader
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
-	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/scheduler"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
@@ -25,10 +20,9 @@ type application struct {
 
 // session is the part that starts afresh with each attempt.
 type session struct {
-	attempt   uint32
-	stream    StreamID
-	responses draft[api.AllocateResponse]
-	cursor    *api.Cursor // shared with the draft, so replaced when a new one is begun
+	attempt uint32
+	stream  StreamID
+	cursor  *api.Cursor // shared with the draft, so replaced when a new one is begun
 
 	// The master is given up at the deadline, for that fault.
 	deadline time.Duration
@@ -65,60 +59,6 @@ func (l *Leader) changed(app *application, milestone bool) {
 	}
 }
 
-// Submit accepts an application, or returns the one that the same request made before.
-func (l *Leader) Submit(caller auth.Principal, request *api.SubmitRequest) (*api.SubmitResponse, error) {
-	record := l.cluster.Submitted(caller.Name, request.GetRequestId())
-	if record == nil {
-		if err := CheckSubmit(request); err != nil {
-			return nil, err
-		}
-		op := &statepb.Submit{
-			App: l.cluster.NextApplication(), LeaderMs: l.tookOverMs, RequestId: request.RequestId,
-			User: caller.Name, Queue: request.Spec.Queue, Spec: request.Spec,
-		}
-		candidate := schedulerApplication(op, l.now, 0)
-		candidate.Groups = l.config.Groups(op.User)
-		var err error
-		if op.Queue, err = l.scheduler.Admit(candidate); err != nil {
-			return nil, refusal(err)
-		}
-		l.do(&statepb.Op{Change: &statepb.Op_Submit{Submit: op}})
-		record = l.cluster.Application(op.App)
-		l.adoptApplication(record)
-		l.note("application submitted", "application", record.ID().String(), "user", op.User, "queue", op.Queue)
-	}
-	response := &api.SubmitResponse{ApplicationId: record.ID().String(), Queue: record.Queue}
-	if record.Unmanaged() {
-		response.AttemptCredential = l.config.Credential(record.User, record.AttemptID().String())
-	}
-	return response, nil
-}
-
-func refusal(err error) error {
-	switch {
-	case errors.Is(err, scheduler.ErrDenied):
-		return status.Error(codes.PermissionDenied, err.Error())
-	case errors.Is(err, scheduler.ErrFull):
-		return status.Error(codes.ResourceExhausted, err.Error())
-	default:
-		return invalid(err)
-	}
-}
-
-func schedulerApplication(op *statepb.Submit, submitted time.Time, lastContainer uint32) scheduler.Application {
-	executor := op.Spec.GetExecutorSize()
-	if template := op.Spec.GetExecutors().GetTemplate(); template != nil {
-		executor = template.GetSize()
-	}
-	return scheduler.Application{
-		ID: scheduler.AppID(op.App), Name: api.ApplicationID{Cluster: op.LeaderMs, Number: op.App}.String(), User: op.User, Queue: op.Queue,
-		Priority: op.Spec.GetPriority(), Submitted: submitted, LastSeq: uint64(lastContainer),
-		Master: op.Spec.GetMaster().GetSize(), Executor: executor, Labels: op.Spec.GetLabels(),
-		StartDeadline: time.Duration(op.Spec.GetStartDeadlineMs()) * time.Millisecond,
-		Lifetime:      time.Duration(op.Spec.GetLifetimeMs()) * time.Millisecond,
-	}
-}
-
 // adoptApplication takes charge of one that was just submitted, or that an earlier leader left.
 func (l *Leader) adoptApplication(record *state.Application) {
 	app := &application{number: record.App, ended: record.Ended(), session: session{attempt: record.Attempt().Number}}
@@ -148,13 +88,13 @@ func (l *Leader) openAttempt(app *application, record *state.Application) {
 
 // awaitMaster starts the wait for a master that this leader has not heard from.
 func (l *Leader) awaitMaster(app *application, record *state.Application) {
-	switch attempt := record.Attempt(); {
+	switch {
 	case record.Unmanaged():
 		// It may be slow to notice that its leader has gone, as a node may.
 		app.deadline, app.fault = l.clock+l.config.Timeouts.Node, neverCameBack
-	case attempt.Registered:
+	case record.Registered():
 		app.deadline, app.fault = l.clock+l.config.Timeouts.Master, fellSilent
-	case attempt.MasterContainer != 0:
+	case record.Attempt().MasterContainer != 0:
 		app.deadline, app.fault = l.clock+l.config.Timeouts.Launch, neverRegistered
 	default:
 		app.deadline = never
@@ -221,19 +161,6 @@ func (l *Leader) end(outcome *statepb.End) {
 	outcome.Diagnostics = api.ClipDiagnostics(outcome.Diagnostics)
 	l.do(&statepb.Op{Change: &statepb.Op_End{End: outcome}})
 	l.settle(app)
-}
-
-// Kill ends an application, unless it has ended.
-func (l *Leader) Kill(caller auth.Principal, id string) (*api.Application, error) {
-	record, err := l.open(caller, id)
-	if err != nil {
-		return nil, err
-	}
-	if !record.Ended() {
-		l.note("application killed", "application", id, "by", caller.String())
-		l.end(&statepb.End{App: record.App, Status: api.FinalStatus_FINAL_STATUS_KILLED, Diagnostics: "killed by " + caller.Name})
-	}
-	return l.report(l.cluster.Application(record.App)), nil
 }
 
 func (l *Leader) sweepApplications() {

@@ -88,7 +88,7 @@ func (l *Leader) outstanding(app *application, ask *api.Ask) int64 {
 
 // missingExecutors is how many to start from the template. None start before there is a master to serve.
 func missingExecutors(app *application, record *state.Application) int32 {
-	if !record.Attempt().Registered || app.executorFailures >= maxExecutorFailures {
+	if !record.Registered() || app.executorFailures >= maxExecutorFailures {
 		return 0
 	}
 	return max(0, record.Executors.GetCount()-app.executors)

@@ -57,9 +57,10 @@ func CheckSubmit(request *api.SubmitRequest) error {
 	err = cmp.Or(
 		err,
 		require(spec != nil, "the submit describes no application"),
-		require(request.GetRequestId() != "", "the submit has no request id"),
+		require(request.GetRequestId() != "" || request.GetApplicationId() != "", "the submit has no request id"),
 		tooLarge("the request id", len(request.GetRequestId()), maxNameBytes),
-		tooLarge("the application, with its arguments and environment,", len(encoded), maxSpecBytes),
+		tooLarge("the application, with its arguments and environment,", len(encoded)-len(spec.GetRecord()), maxSpecBytes),
+		tooLarge("the application's record", len(spec.GetRecord()), maxSpecBytes),
 		tooLarge("the application's name", len(spec.GetName()), maxNameBytes),
 		tooLarge("the application's type", len(spec.GetType()), maxNameBytes),
 		require(len(spec.GetTags()) <= maxTags, "the application has %d tags, and the limit is %d", len(spec.GetTags()), maxTags),
@@ -124,6 +125,7 @@ func checkAllocate(request *api.AllocateRequest, record *state.Application) erro
 	}
 	return cmp.Or(
 		tooLarge("the tracking URL", len(request.GetTrackingUrl()), maxURLBytes),
+		tooLarge("the master's host", len(request.GetHost()), maxNameBytes),
 		tooLarge("the list of excluded nodes", proto.Size(request.GetExcluded()), maxExcludedBytes),
 	)
 }

@@ -126,10 +126,12 @@ type Leader struct {
 	nodeByNumber map[uint32]*node
 	apps         btree.Map[uint32, *application] // those that have not ended, or still hold room
 
-	round   *Round
-	serial  uint64 // of the round
-	ops     []*statepb.Op
-	barrier bool // the round needs an entry even if it has no ops
+	round     *Round
+	serial    uint64 // of the round
+	ops       []*statepb.Op
+	orders    drafts[api.NodeOrders]
+	responses drafts[api.AllocateResponse]
+	barrier   bool // the round needs an entry even if it has no ops
 }
 
 // New takes over from a fork of the state that holds every committed entry, and begins the first round.
@@ -146,8 +148,10 @@ func New(config Config, cluster *state.Cluster, now time.Time) (*Leader, error) 
 	t.Launch, t.Unmanaged, t.Exit = cmp.Or(t.Launch, 10*time.Minute), cmp.Or(t.Unmanaged, 3*time.Second), cmp.Or(t.Exit, 10*time.Second)
 	l := &Leader{
 		config: config, cluster: cluster, epoch: cluster.Epoch() + 1, queues: queues, scheduler: scheduler.New(queues),
-		tookOverMs: now.UnixMilli(), now: now, nodeByNumber: map[uint32]*node{}, round: new(Round), serial: 1, barrier: true,
+		tookOverMs: now.UnixMilli(), now: now, nodeByNumber: map[uint32]*node{},
 	}
+	l.newRound()
+	l.barrier = true // It claims the epoch.
 	l.Begin(now)
 	for _, record := range cluster.Nodes() {
 		l.adoptNode(record)
@@ -184,9 +188,7 @@ func (l *Leader) Flush() (*Round, error) {
 	if len(l.ops) > 0 || l.barrier {
 		round.Entries, err = l.encode(nil, l.ops)
 	}
-	clear(l.ops)
-	l.round, l.ops, l.barrier = new(Round), l.ops[:0], false
-	l.serial++
+	l.newRound()
 	return round, err
 }
 
@@ -218,10 +220,11 @@ func (l *Leader) hangUp(stream *StreamID, why error) {
 	}
 }
 
-// draft is the message that this round is writing to one stream.
+// drafts holds the message that this round is writing to each stream.
+type drafts[T any] map[StreamID]draft[T]
+
 type draft[T any] struct {
 	message *T
-	serial  uint64
 	weight  int
 }
 
@@ -229,13 +232,21 @@ type draft[T any] struct {
 const maxMessageWeight = 512 << 10
 
 // add returns the message that has room for one more item, and lists it in the round if it is new.
-func (d *draft[T]) add(serial uint64, list *[]Addressed[*T], stream StreamID, weight int) *T {
-	if d.serial != serial || d.weight > maxMessageWeight {
-		*d = draft[T]{message: new(T), serial: serial}
+func (ds drafts[T]) add(list *[]Addressed[*T], stream StreamID, weight int) *T {
+	d := ds[stream]
+	if d.message == nil || d.weight > maxMessageWeight {
+		d = draft[T]{message: new(T)}
 		*list = append(*list, Addressed[*T]{stream, d.message})
 	}
 	d.weight += weight
+	ds[stream] = d
 	return d.message
+}
+
+func (l *Leader) newRound() {
+	l.round, l.ops, l.barrier = new(Round), nil, false
+	l.orders, l.responses = drafts[api.NodeOrders]{}, drafts[api.AllocateResponse]{}
+	l.serial++
 }
 
 // Scheduler returns the scheduler, to be read and not changed.

@@ -278,7 +278,9 @@ func TestOnlyOwnersAndAdministratorsReachAnApplication(t *testing.T) {
 		}
 		equal(t, "a report shows the environment", strings.Contains(report.String(), "hunter2"), false)
 		if !allowed {
-			_, err := try(w, func() (*api.Application, error) { return w.leader.Kill(caller, id) })
+			_, err := try(w, func() (*api.Application, error) {
+				return w.leader.Kill(caller, &api.KillApplicationRequest{ApplicationId: id})
+			})
 			refused(t, err, codes.PermissionDenied, id)
 		}
 	}

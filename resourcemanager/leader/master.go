@@ -26,16 +26,19 @@ func (l *Leader) MasterConnected(caller auth.Principal, stream StreamID, request
 	}
 	app, _ := l.apps.Get(record.App)
 	l.hangUp(&app.stream, errReplaced)
-	if !record.Attempt().Registered {
-		l.do(&statepb.Op{Change: &statepb.Op_RegisterMaster{RegisterMaster: &statepb.RegisterMaster{App: app.number, TrackingUrl: request.GetTrackingUrl()}}})
+	if !record.Registered() {
+		l.do(&statepb.Op{Change: &statepb.Op_RegisterMaster{RegisterMaster: &statepb.RegisterMaster{
+			App: app.number, TrackingUrl: request.GetTrackingUrl(), Host: request.GetHost(), RpcPort: request.GetRpcPort(),
+		}}})
 		record = l.cluster.Application(app.number)
 		l.changed(app, true)
 	}
-	app.stream, app.responses = stream, draft[api.AllocateResponse]{}
+	app.stream = stream
 	app.cursor = &api.Cursor{Grant: request.GetCursor().GetGrant(), Completion: max(request.GetCursor().GetCompletion(), record.Acknowledged)}
 	l.respond(app, 0).Registered = &api.MasterRegistered{
 		ApplicationId: record.ID().String(), Attempt: int32(app.attempt), User: record.User, Queue: record.Queue,
 		HeartbeatIntervalMs: (l.config.Timeouts.Master / beatsPerTimeout).Milliseconds(),
+		Granted:             l.cluster.GrantedByAsk(app.number), LastGrant: record.LastContainer,
 	}
 	l.replay(app, record)
 	l.serve(app, request, true)
@@ -109,7 +112,7 @@ func (l *Leader) respond(app *application, weight int) *api.AllocateResponse {
 	if app.stream == 0 {
 		return nil
 	}
-	response := app.responses.add(l.serial, &l.round.Responses, app.stream, weight)
+	response := l.responses.add(&l.round.Responses, app.stream, weight)
 	if response.Cursor == nil {
 		app.cursor = &api.Cursor{Grant: app.cursor.Grant, Completion: app.cursor.Completion}
 		response.Cursor = app.cursor
@@ -157,7 +160,8 @@ func (l *Leader) sendGrant(app *application, record *state.Application, c state.
 	info := l.nodeInfo(c.Node)
 	grant := &api.Grant{
 		ContainerId: l.containerID(c), AskId: c.Ask, Size: c.Size,
-		NodeId: info.GetId(), Host: info.GetHost(), Rack: info.GetRack(), RpcAddress: info.GetRpcAddress(), ShuffleAddress: info.GetShuffleAddress(),
+		NodeId: info.GetId(), Host: info.GetHost(), Rack: info.GetRack(),
+		RpcAddress: info.GetRpcAddress(), ShuffleAddress: info.GetShuffleAddress(), HttpAddress: info.GetHttpAddress(), HadoopAddress: info.GetHadoopAddress(),
 	}
 	// A container that has ended gets no token: its room may be another's by now.
 	if n := l.nodeByNumber[c.Node]; n != nil {
@@ -233,10 +237,12 @@ func (l *Leader) Finish(caller auth.Principal, request *api.FinishRequest) error
 		return l.attemptOver(record, attempt)
 	case result < api.FinalStatus_FINAL_STATUS_SUCCEEDED || result > api.FinalStatus_FINAL_STATUS_KILLED:
 		return invalid(fmt.Errorf("an application cannot finish as %s", result.Text()))
+	case len(request.GetTrackingUrl()) > maxURLBytes:
+		return invalid(tooLarge("the tracking URL", len(request.TrackingUrl), maxURLBytes))
 	}
 	l.end(&statepb.End{
 		App: record.App, Status: request.Status, ExitCode: request.ExitCode, Diagnostics: request.Diagnostics,
-		ByMaster: true, EventLogSha256: request.EventLogSha256,
+		ByMaster: true, EventLogSha256: request.EventLogSha256, TrackingUrl: request.TrackingUrl,
 	})
 	return nil
 }

@@ -35,7 +35,7 @@ type node struct {
 	*statepb.Node
 	key       api.TokenKey
 	stream    StreamID
-	orders    draft[api.NodeOrders]
+	seen      bool // by this leader
 	heard     time.Duration
 	health    *api.NodeHealth
 	held      map[state.Key]holding
@@ -108,7 +108,7 @@ func (l *Leader) order(n *node, weight int) *api.NodeOrders {
 	if n.stream == 0 {
 		return nil
 	}
-	orders := n.orders.add(l.serial, &l.round.Orders, n.stream, weight)
+	orders := l.orders.add(&l.round.Orders, n.stream, weight)
 	orders.Acknowledged, n.acks = append(orders.Acknowledged, n.acks...), nil
 	return orders
 }
@@ -141,7 +141,7 @@ func (l *Leader) NodeConnected(id string, stream StreamID, report *api.NodeRepor
 
 	// A deposed leader would take its successor's containers for strays. It cannot commit an entry.
 	l.barrier = true
-	n.stream, n.orders, n.acks, n.strays, n.health = stream, draft[api.NodeOrders]{}, nil, nil, nil
+	n.stream, n.seen, n.acks, n.strays, n.health = stream, true, nil, nil, nil
 	orders := l.order(n, 0)
 	orders.Registered = &api.NodeRegistered{TokenKey: n.key, HeartbeatIntervalMs: l.heartbeatInterval().Milliseconds()}
 	orders.Draining = new(n.Draining)

@@ -57,7 +57,9 @@ func (l *Leader) report(record *state.Application) *api.Application {
 		State: record.State(), FinalStatus: record.Outcome.GetStatus(), ExitCode: record.Outcome.GetExitCode(),
 		Diagnostics: record.Outcome.GetDiagnostics(), EventLogSha256: record.Outcome.GetEventLogSha256(),
 		SubmittedMs: record.SubmittedMs, StartedMs: record.StartedMs, FinishedMs: record.FinishedMs,
-		Unmanaged: record.Unmanaged(), Attempts: l.attemptReports(record), TrackingUrl: record.Attempt().TrackingUrl,
+		Unmanaged: record.Unmanaged(), Attempts: l.attemptReports(record), FinishedByMaster: record.Outcome.GetByMaster(),
+		TrackingUrl: cmp.Or(record.Outcome.GetTrackingUrl(), record.Attempt().Registration.GetTrackingUrl()),
+		LifetimeMs:  record.Spec.GetLifetimeMs(), Labels: record.Spec.GetLabels(),
 		Allocated: record.Allocated, LiveContainers: record.LiveContainers, Usage: record.Usage(l.now.UnixMilli()),
 	}
 	if app, held := l.apps.Get(record.App); held {
@@ -69,7 +71,11 @@ func (l *Leader) report(record *state.Application) *api.Application {
 func (l *Leader) attemptReports(record *state.Application) []*api.Attempt {
 	reports := make([]*api.Attempt, len(record.Attempts))
 	for i, attempt := range record.Attempts {
-		reports[i] = &api.Attempt{Number: int32(attempt.Number), StartedMs: attempt.StartedMs, FinishedMs: attempt.FinishedMs, Diagnostics: attempt.Diagnostics}
+		said := attempt.Registration
+		reports[i] = &api.Attempt{
+			Number: int32(attempt.Number), StartedMs: attempt.StartedMs, FinishedMs: attempt.FinishedMs, Diagnostics: attempt.Diagnostics,
+			Registered: said != nil, Host: said.GetHost(), RpcPort: said.GetRpcPort(), TrackingUrl: said.GetTrackingUrl(),
+		}
 		if attempt.MasterContainer != 0 {
 			master := state.Container{Key: state.NewKey(record.App, attempt.MasterContainer), Attempt: attempt.Number, Epoch: attempt.MasterEpoch}
 			reports[i].MasterContainerId, reports[i].NodeId = l.containerID(master), l.nodeInfo(attempt.MasterNode).GetId()
@@ -206,7 +212,7 @@ func (l *Leader) nodeReport(n *node) *api.Node {
 	report := &api.Node{
 		Info: n.Info, State: n.state(), Health: n.health, Allocated: n.allocated, LiveContainers: int32(len(n.held)), DrainDeadlineMs: n.DrainDeadlineMs,
 	}
-	if n.orders.serial != 0 { // This leader has had it on a stream.
+	if n.seen {
 		report.LastHeardMs = l.now.Add(n.heard - l.clock).UnixMilli()
 	}
 	return report

@@ -93,7 +93,7 @@ func (s *simulation) act(m *fakeMaster) {
 	case roll == 10 && !m.dead:
 		s.decide(func() { _ = s.leader.Finish(m.caller, &api.FinishRequest{Status: succeeded}) })
 	case roll == 11:
-		s.decide(func() { _, _ = s.leader.Kill(alice, m.application) })
+		s.decide(func() { _, _ = s.leader.Kill(alice, &api.KillApplicationRequest{ApplicationId: m.application}) })
 	case roll == 12:
 		m.stream = 0
 	}

@@ -235,7 +235,9 @@ func (w *world) report(id string) *api.Application {
 
 func (w *world) kill(id string) {
 	w.Helper()
-	_, err := try(w, func() (*api.Application, error) { return w.leader.Kill(admin, id) })
+	_, err := try(w, func() (*api.Application, error) {
+		return w.leader.Kill(admin, &api.KillApplicationRequest{ApplicationId: id})
+	})
 	w.must(err)
 }
 

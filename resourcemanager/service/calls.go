@@ -43,10 +43,21 @@ func (s *Service) Submit(ctx context.Context, request *api.SubmitRequest) (*api.
 	if err := leader.CheckSubmit(request); err != nil {
 		return nil, err
 	}
-	if err := s.claim(ctx, caller.Name, api.Artifacts(request.Spec.GetMaster(), request.Spec.GetExecutors().GetTemplate())); err != nil {
+	hashes := api.Artifacts(request.Spec.GetMaster(), request.Spec.GetExecutors().GetTemplate())
+	if manifest := request.Spec.GetManifestSha256(); manifest != "" {
+		hashes = append(hashes, manifest)
+	}
+	if err := s.claim(ctx, caller.Name, hashes); err != nil {
 		return nil, err
 	}
 	return Change(ctx, s, func(l *leader.Leader) (*api.SubmitResponse, error) { return l.Submit(caller, request) })
+}
+
+// ReserveApplication hands out an id for a later Submit.
+func (s *Service) ReserveApplication(ctx context.Context, _ *api.ReserveApplicationRequest) (*api.ReserveApplicationResponse, error) {
+	return change(ctx, s, people, func(l *leader.Leader, caller auth.Principal) (*api.ReserveApplicationResponse, error) {
+		return &api.ReserveApplicationResponse{ApplicationId: l.Reserve(caller).String()}, nil
+	})
 }
 
 // GetApplication reports on one application.
@@ -64,9 +75,30 @@ func (s *Service) ListApplications(ctx context.Context, request *api.ListApplica
 }
 
 // KillApplication ends an application.
-func (s *Service) KillApplication(ctx context.Context, request *api.ApplicationRequest) (*api.Application, error) {
+func (s *Service) KillApplication(ctx context.Context, request *api.KillApplicationRequest) (*api.Application, error) {
 	return change(ctx, s, readers, func(l *leader.Leader, caller auth.Principal) (*api.Application, error) {
-		return l.Kill(caller, request.GetApplicationId())
+		return l.Kill(caller, request)
+	})
+}
+
+// UpdateApplication changes an application's queue, priority or lifetime.
+func (s *Service) UpdateApplication(ctx context.Context, request *api.UpdateApplicationRequest) (*api.Application, error) {
+	return change(ctx, s, people, func(l *leader.Leader, caller auth.Principal) (*api.Application, error) {
+		return l.Update(caller, request)
+	})
+}
+
+// SignalContainer passes a signal on to a container's node.
+func (s *Service) SignalContainer(ctx context.Context, request *api.ContainerSignal) (*api.SignalContainerResponse, error) {
+	return change(ctx, s, readers, func(l *leader.Leader, caller auth.Principal) (*api.SignalContainerResponse, error) {
+		return &api.SignalContainerResponse{}, l.Signal(caller, request)
+	})
+}
+
+// GetRecord gives an application's owner what it takes to submit it again.
+func (s *Service) GetRecord(ctx context.Context, request *api.ApplicationRequest) (*api.Record, error) {
+	return read(ctx, s, people, func(l *leader.Leader, caller auth.Principal) (*api.Record, error) {
+		return l.Record(caller, request.GetApplicationId())
 	})
 }
 

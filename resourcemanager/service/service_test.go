@@ -187,7 +187,7 @@ func TestWatchHearsOfAMilestoneWithNoDelay(t *testing.T) {
 			t.Errorf("the watcher should skip to the latest progress, and got %d", got)
 		}
 		began := time.Now()
-		if _, err := m.KillApplication(alice, &api.ApplicationRequest{ApplicationId: id}); err != nil {
+		if _, err := m.KillApplication(alice, &api.KillApplicationRequest{ApplicationId: id}); err != nil {
 			t.Fatal(err)
 		}
 		if report, err := <-reports, <-ended; !report.State.Ended() || err != nil || time.Since(began) > 0 {
@@ -211,7 +211,7 @@ func TestEachRoleIsKeptToItsCalls(t *testing.T) {
 			"an attempt submits":   errorOf(m.Submit(attempt, submit)),
 			"a node submits":       errorOf(m.Submit(node, submit)),
 			"nobody lists":         errorOf(m.ListApplications(t.Context(), nil)),
-			"a node kills":         errorOf(m.KillApplication(node, &api.ApplicationRequest{ApplicationId: id})),
+			"a node kills":         errorOf(m.KillApplication(node, &api.KillApplicationRequest{ApplicationId: id})),
 			"a node watches":       m.Watch(node, id, nil),
 			"a user drains":        errorOf(m.DrainNode(user, &api.DrainNodeRequest{NodeId: "a"})),
 			"a user resumes":       errorOf(m.ResumeNode(user, &api.NodeRequest{NodeId: "a"})),

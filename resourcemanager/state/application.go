@@ -41,13 +41,16 @@ func (a *Application) Current(attempt uint32) bool {
 	return !a.Ended() && a.Attempt().Number == attempt
 }
 
+// Registered reports whether the master of the current or last attempt has registered.
+func (a *Application) Registered() bool { return a.Attempt().Registration != nil }
+
 // Unmanaged reports whether the submitter acts as the master.
 func (a *Application) Unmanaged() bool { return a.Spec.GetMaster() == nil }
 
 // State returns where the application is in its life.
 func (a *Application) State() api.ApplicationState {
 	switch {
-	case !a.Ended() && a.Attempt().Registered:
+	case !a.Ended() && a.Registered():
 		return api.ApplicationState_APPLICATION_STATE_RUNNING
 	case !a.Ended():
 		return api.ApplicationState_APPLICATION_STATE_ACCEPTED
@@ -115,10 +118,11 @@ func (c *Cluster) editActive(number uint32) *Application {
 }
 
 func (c *Cluster) submit(op *statepb.Submit) {
-	if op.GetApp() <= c.lastApplication || c.Submitted(op.User, op.RequestId) != nil {
+	_, reserved := c.reservations.Delete(reservationKey(op.GetUser(), op.GetApp()))
+	if !reserved && op.GetApp() <= c.lastApplication || c.Submitted(op.User, op.RequestId) != nil {
 		return
 	}
-	c.lastApplication = op.App
+	c.lastApplication = max(c.lastApplication, op.App)
 	c.insert(&Application{
 		Submit:    op,
 		Status:    &statepb.Status{SubmittedMs: c.nowMs, Attempts: []*statepb.Attempt{{Number: 1, StartedMs: c.nowMs}}},
@@ -132,9 +136,16 @@ func (c *Cluster) insert(app *Application) {
 	c.requests.Set(pair(app.User, app.RequestId), app.App)
 }
 
+func (c *Cluster) update(op *statepb.Update) {
+	if app := c.editActive(op.GetApp()); app != nil && app.Spec != nil {
+		app.Submit = proto.CloneOf(app.Submit)
+		app.Queue, app.Spec.Priority, app.Spec.LifetimeMs = op.Queue, op.Priority, op.LifetimeMs
+	}
+}
+
 func (c *Cluster) registerMaster(op *statepb.RegisterMaster) {
 	if app := c.editActive(op.GetApp()); app != nil {
-		app.Attempt().Registered, app.Attempt().TrackingUrl = true, op.TrackingUrl
+		app.Attempt().Registration = op
 		app.StartedMs = cmp.Or(app.StartedMs, c.nowMs)
 	}
 }

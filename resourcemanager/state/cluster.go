@@ -44,7 +44,8 @@ type Cluster struct {
 
 	nodes        btree.Map[uint32, *statepb.Node]
 	applications btree.Map[uint32, *Application]
-	requests     btree.Map[string, uint32] // by user and request id
+	requests     btree.Map[string, uint32]           // by user and request id
+	reservations btree.Map[string, *statepb.Reserve] // by user and number
 	containers   btree.Map[Key, Container]
 	completions  btree.Map[Key, Completion] // by order of completion
 	granted      btree.Map[Key, int64]      // by ask, in the current attempt
@@ -65,6 +66,7 @@ func (c *Cluster) Fork() *Cluster {
 	fork.nodes = *c.nodes.Copy()
 	fork.applications = *c.applications.Copy()
 	fork.requests = *c.requests.Copy()
+	fork.reservations = *c.reservations.Copy()
 	fork.containers = *c.containers.Copy()
 	fork.completions = *c.completions.Copy()
 	fork.granted = *c.granted.Copy()
@@ -101,6 +103,10 @@ func (c *Cluster) Do(op *statepb.Op) {
 	switch change := op.GetChange().(type) {
 	case *statepb.Op_Submit:
 		c.submit(change.Submit)
+	case *statepb.Op_Reserve:
+		c.reserve(change.Reserve)
+	case *statepb.Op_Update:
+		c.update(change.Update)
 	case *statepb.Op_RegisterMaster:
 		c.registerMaster(change.RegisterMaster)
 	case *statepb.Op_Grant:

@@ -71,6 +71,8 @@ func anyOp(t *rapid.T) *statepb.Op {
 		grantOp(app, number, false, size, 1, 2), grantOp(app, number, true, nil, number), grantOp(app, number, true, size),
 		completeOp(app, number, &api.Exit{Cause: api.ExitCause(number)}), completeOp(app, number, nil),
 		acknowledgeOp(app, number), endOp(app), {},
+		{Change: &statepb.Op_Reserve{Reserve: &statepb.Reserve{App: app, User: "alice"}}},
+		{Change: &statepb.Op_Update{Update: &statepb.Update{App: app, Queue: "other", Priority: int32(number)}}},
 		{Change: &statepb.Op_RegisterMaster{RegisterMaster: &statepb.RegisterMaster{App: app}}},
 		{Change: &statepb.Op_FailAttempt{FailAttempt: &statepb.FailAttempt{App: app}}},
 		{Change: &statepb.Op_SetExecutors{SetExecutors: &statepb.SetExecutors{App: app, Executors: &api.Executors{Template: template}}}},
@@ -173,9 +175,9 @@ func TestArtifactsInUse(t *testing.T) {
 	c := state.NewCluster()
 	c.Do(submitOp(1, &api.ApplicationSpec{Master: naming("master")}))
 	c.Do(&statepb.Op{Change: &statepb.Op_SetExecutors{SetExecutors: &statepb.SetExecutors{App: 1, Executors: &api.Executors{Template: naming("executor")}}}})
-	c.Do(submitOp(2, &api.ApplicationSpec{Master: naming("ended")}))
+	c.Do(submitOp(2, &api.ApplicationSpec{Master: naming("ended"), ManifestSha256: "manifest"}))
 	c.Do(&statepb.Op{Change: &statepb.Op_End{End: &statepb.End{App: 2, EventLogSha256: "events"}}})
-	if got := fmt.Sprint(c.ArtifactsInUse()); got != "map[events:true executor:true master:true]" {
+	if got := fmt.Sprint(c.ArtifactsInUse()); got != "map[events:true executor:true manifest:true master:true]" {
 		t.Error(got)
 	}
 }

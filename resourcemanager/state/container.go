@@ -60,6 +60,15 @@ func (c *Cluster) Granted(app, ask uint32) int64 {
 	return count
 }
 
+// GrantedByAsk is Granted for every ask that has had any.
+func (c *Cluster) GrantedByAsk(app uint32) map[uint32]int64 {
+	counts := map[uint32]int64{}
+	for key, count := range within(&c.granted, app, 0) {
+		counts[key.Number()] = count
+	}
+	return counts
+}
+
 // Visited yields the number of each node on which an application was granted a container.
 func (c *Cluster) Visited(app uint32) iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
@@ -112,7 +121,7 @@ func (c *Cluster) complete(op *statepb.Complete) {
 		c.trim(app, app.LastCompletion)
 		c.retireIfDone(app)
 	case container.Master && app.Current(container.Attempt):
-		c.failAttempt(app, max(op.Exit.GetCode(), 1), describeMasterExit(op.Exit, app.Attempt().Registered), !op.Exit.Blameless())
+		c.failAttempt(app, max(op.Exit.GetCode(), 1), describeMasterExit(op.Exit, app.Registered()), !op.Exit.Blameless())
 	}
 }
 

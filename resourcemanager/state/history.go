@@ -110,7 +110,7 @@ func (c *Cluster) forget(number uint32) {
 }
 
 // ArtifactsInUse returns the hashes that unfinished applications may yet launch, and
-// the event logs of those in the history.
+// the event logs and manifests that those in the history may yet be asked for.
 func (c *Cluster) ArtifactsInUse() map[string]bool {
 	used := map[string]bool{}
 	for _, app := range c.Applications() {
@@ -118,9 +118,12 @@ func (c *Cluster) ArtifactsInUse() map[string]bool {
 			for _, hash := range api.Artifacts(app.Spec.GetMaster(), app.Spec.GetExecutors().GetTemplate(), app.Executors.GetTemplate()) {
 				used[hash] = true
 			}
-		} else if hash := app.Outcome.GetEventLogSha256(); hash != "" {
-			used[hash] = true
 		}
+		if app.Outcome.GetStatus() != api.FinalStatus_FINAL_STATUS_SUCCEEDED {
+			used[app.Spec.GetManifestSha256()] = true
+		}
+		used[app.Outcome.GetEventLogSha256()] = true
 	}
+	delete(used, "")
 	return used
 }

@@ -45,6 +45,9 @@ func (c *Cluster) Save(to io.Writer) error {
 	for _, account := range c.accounts.Scan {
 		w.write(&statepb.Record{Kind: &statepb.Record_Account{Account: account}})
 	}
+	for _, reservation := range c.reservations.Scan {
+		w.write(&statepb.Record{Kind: &statepb.Record_Reservation{Reservation: reservation}})
+	}
 	w.write(&statepb.Record{Kind: &statepb.Record_End{End: true}})
 	if w.err != nil {
 		return w.err
@@ -120,6 +123,8 @@ func Load(from io.Reader) (*Cluster, error) {
 			c.remember(Key(kind.History.Key), kind.History.Value)
 		case *statepb.Record_Account:
 			c.accounts.Load(pair(kind.Account.User, kind.Account.Queue), kind.Account)
+		case *statepb.Record_Reservation:
+			c.reservations.Load(reservationKey(kind.Reservation.User, kind.Reservation.App), kind.Reservation)
 		case *statepb.Record_End:
 			return c, nil
 		default:

@@ -110,6 +110,8 @@ type Op struct {
 	//	*Op_PutNode
 	//	*Op_ForgetNode
 	//	*Op_SetQueues
+	//	*Op_Reserve
+	//	*Op_Update
 	Change        isOp_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -260,6 +262,24 @@ func (x *Op) GetSetQueues() []byte {
 	return nil
 }
 
+func (x *Op) GetReserve() *Reserve {
+	if x != nil {
+		if x, ok := x.Change.(*Op_Reserve); ok {
+			return x.Reserve
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetUpdate() *Update {
+	if x != nil {
+		if x, ok := x.Change.(*Op_Update); ok {
+			return x.Update
+		}
+	}
+	return nil
+}
+
 type isOp_Change interface {
 	isOp_Change()
 }
@@ -312,6 +332,14 @@ type Op_SetQueues struct {
 	SetQueues []byte `protobuf:"bytes,12,opt,name=set_queues,json=setQueues,proto3,oneof"`
 }
 
+type Op_Reserve struct {
+	Reserve *Reserve `protobuf:"bytes,13,opt,name=reserve,proto3,oneof"`
+}
+
+type Op_Update struct {
+	Update *Update `protobuf:"bytes,14,opt,name=update,proto3,oneof"`
+}
+
 func (*Op_Submit) isOp_Change() {}
 
 func (*Op_RegisterMaster) isOp_Change() {}
@@ -335,6 +363,10 @@ func (*Op_PutNode) isOp_Change() {}
 func (*Op_ForgetNode) isOp_Change() {}
 
 func (*Op_SetQueues) isOp_Change() {}
+
+func (*Op_Reserve) isOp_Change() {}
+
+func (*Op_Update) isOp_Change() {}
 
 type Submit struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -422,17 +454,148 @@ func (x *Submit) GetLeaderMs() int64 {
 	return 0
 }
 
+// Reserve sets a number aside for one user's Submit.
+type Reserve struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           uint32                 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	User          string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	LeaderMs      int64                  `protobuf:"varint,3,opt,name=leader_ms,json=leaderMs,proto3" json:"leader_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reserve) Reset() {
+	*x = Reserve{}
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reserve) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reserve) ProtoMessage() {}
+
+func (x *Reserve) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
+func (*Reserve) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Reserve) GetApp() uint32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *Reserve) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Reserve) GetLeaderMs() int64 {
+	if x != nil {
+		return x.LeaderMs
+	}
+	return 0
+}
+
+type Update struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           uint32                 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	Queue         string                 `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
+	Priority      int32                  `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	LifetimeMs    int64                  `protobuf:"varint,4,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Update) Reset() {
+	*x = Update{}
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Update) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Update) ProtoMessage() {}
+
+func (x *Update) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Update.ProtoReflect.Descriptor instead.
+func (*Update) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Update) GetApp() uint32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *Update) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Update) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Update) GetLifetimeMs() int64 {
+	if x != nil {
+		return x.LifetimeMs
+	}
+	return 0
+}
+
 type RegisterMaster struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	App           uint32                 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
 	TrackingUrl   string                 `protobuf:"bytes,2,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	Host          string                 `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	RpcPort       int32                  `protobuf:"varint,4,opt,name=rpc_port,json=rpcPort,proto3" json:"rpc_port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RegisterMaster) Reset() {
 	*x = RegisterMaster{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[3]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -444,7 +607,7 @@ func (x *RegisterMaster) String() string {
 func (*RegisterMaster) ProtoMessage() {}
 
 func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[3]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -457,7 +620,7 @@ func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterMaster.ProtoReflect.Descriptor instead.
 func (*RegisterMaster) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{3}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RegisterMaster) GetApp() uint32 {
@@ -472,6 +635,20 @@ func (x *RegisterMaster) GetTrackingUrl() string {
 		return x.TrackingUrl
 	}
 	return ""
+}
+
+func (x *RegisterMaster) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *RegisterMaster) GetRpcPort() int32 {
+	if x != nil {
+		return x.RpcPort
+	}
+	return 0
 }
 
 // Grant makes one container on each of the nodes, numbered from first.
@@ -489,7 +666,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[4]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +678,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[4]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +691,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{4}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Grant) GetApp() uint32 {
@@ -572,7 +749,7 @@ type Complete struct {
 
 func (x *Complete) Reset() {
 	*x = Complete{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[5]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +761,7 @@ func (x *Complete) String() string {
 func (*Complete) ProtoMessage() {}
 
 func (x *Complete) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[5]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +774,7 @@ func (x *Complete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Complete.ProtoReflect.Descriptor instead.
 func (*Complete) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{5}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Complete) GetApp() uint32 {
@@ -639,7 +816,7 @@ type Acknowledge struct {
 
 func (x *Acknowledge) Reset() {
 	*x = Acknowledge{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[6]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +828,7 @@ func (x *Acknowledge) String() string {
 func (*Acknowledge) ProtoMessage() {}
 
 func (x *Acknowledge) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[6]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +841,7 @@ func (x *Acknowledge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acknowledge.ProtoReflect.Descriptor instead.
 func (*Acknowledge) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{6}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Acknowledge) GetApp() uint32 {
@@ -692,7 +869,7 @@ type FailAttempt struct {
 
 func (x *FailAttempt) Reset() {
 	*x = FailAttempt{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[7]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +881,7 @@ func (x *FailAttempt) String() string {
 func (*FailAttempt) ProtoMessage() {}
 
 func (x *FailAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[7]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +894,7 @@ func (x *FailAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailAttempt.ProtoReflect.Descriptor instead.
 func (*FailAttempt) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{7}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FailAttempt) GetApp() uint32 {
@@ -743,13 +920,14 @@ type End struct {
 	// The master itself asked, so it is left a while to exit.
 	ByMaster       bool   `protobuf:"varint,5,opt,name=by_master,json=byMaster,proto3" json:"by_master,omitempty"`
 	EventLogSha256 string `protobuf:"bytes,6,opt,name=event_log_sha256,json=eventLogSha256,proto3" json:"event_log_sha256,omitempty"`
+	TrackingUrl    string `protobuf:"bytes,7,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[8]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +939,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[8]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +952,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{8}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *End) GetApp() uint32 {
@@ -819,6 +997,13 @@ func (x *End) GetEventLogSha256() string {
 	return ""
 }
 
+func (x *End) GetTrackingUrl() string {
+	if x != nil {
+		return x.TrackingUrl
+	}
+	return ""
+}
+
 type SetExecutors struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	App           uint32                 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
@@ -829,7 +1014,7 @@ type SetExecutors struct {
 
 func (x *SetExecutors) Reset() {
 	*x = SetExecutors{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[9]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -841,7 +1026,7 @@ func (x *SetExecutors) String() string {
 func (*SetExecutors) ProtoMessage() {}
 
 func (x *SetExecutors) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[9]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -854,7 +1039,7 @@ func (x *SetExecutors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetExecutors.ProtoReflect.Descriptor instead.
 func (*SetExecutors) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{9}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SetExecutors) GetApp() uint32 {
@@ -881,7 +1066,7 @@ type SetCheckpoint struct {
 
 func (x *SetCheckpoint) Reset() {
 	*x = SetCheckpoint{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[10]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +1078,7 @@ func (x *SetCheckpoint) String() string {
 func (*SetCheckpoint) ProtoMessage() {}
 
 func (x *SetCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[10]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +1091,7 @@ func (x *SetCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCheckpoint.ProtoReflect.Descriptor instead.
 func (*SetCheckpoint) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{10}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SetCheckpoint) GetApp() uint32 {
@@ -938,7 +1123,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[11]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1135,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[11]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1148,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{11}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Node) GetNumber() uint32 {
@@ -1035,7 +1220,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[12]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1232,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[12]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1245,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{12}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Status) GetSubmittedMs() int64 {
@@ -1168,19 +1353,18 @@ type Attempt struct {
 	FinishedMs  int64                  `protobuf:"varint,3,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
 	Diagnostics string                 `protobuf:"bytes,4,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// 0 until it is placed.
-	MasterContainer    uint32 `protobuf:"varint,5,opt,name=master_container,json=masterContainer,proto3" json:"master_container,omitempty"`
-	MasterEpoch        uint32 `protobuf:"varint,6,opt,name=master_epoch,json=masterEpoch,proto3" json:"master_epoch,omitempty"`
-	MasterNode         uint32 `protobuf:"varint,7,opt,name=master_node,json=masterNode,proto3" json:"master_node,omitempty"`
-	Registered         bool   `protobuf:"varint,8,opt,name=registered,proto3" json:"registered,omitempty"`
-	TrackingUrl        string `protobuf:"bytes,9,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
-	CheckpointSequence uint64 `protobuf:"varint,10,opt,name=checkpoint_sequence,json=checkpointSequence,proto3" json:"checkpoint_sequence,omitempty"`
+	MasterContainer    uint32          `protobuf:"varint,5,opt,name=master_container,json=masterContainer,proto3" json:"master_container,omitempty"`
+	MasterEpoch        uint32          `protobuf:"varint,6,opt,name=master_epoch,json=masterEpoch,proto3" json:"master_epoch,omitempty"`
+	MasterNode         uint32          `protobuf:"varint,7,opt,name=master_node,json=masterNode,proto3" json:"master_node,omitempty"`
+	Registration       *RegisterMaster `protobuf:"bytes,8,opt,name=registration,proto3" json:"registration,omitempty"`
+	CheckpointSequence uint64          `protobuf:"varint,9,opt,name=checkpoint_sequence,json=checkpointSequence,proto3" json:"checkpoint_sequence,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[13]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1376,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[13]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1389,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{13}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Attempt) GetNumber() uint32 {
@@ -1257,18 +1441,11 @@ func (x *Attempt) GetMasterNode() uint32 {
 	return 0
 }
 
-func (x *Attempt) GetRegistered() bool {
+func (x *Attempt) GetRegistration() *RegisterMaster {
 	if x != nil {
-		return x.Registered
+		return x.Registration
 	}
-	return false
-}
-
-func (x *Attempt) GetTrackingUrl() string {
-	if x != nil {
-		return x.TrackingUrl
-	}
-	return ""
+	return nil
 }
 
 func (x *Attempt) GetCheckpointSequence() uint64 {
@@ -1291,6 +1468,7 @@ type Record struct {
 	//	*Record_Visit
 	//	*Record_History
 	//	*Record_Account
+	//	*Record_Reservation
 	//	*Record_End
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -1299,7 +1477,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[14]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1489,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[14]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1502,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{14}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Record) GetKind() isRecord_Kind {
@@ -1406,6 +1584,15 @@ func (x *Record) GetAccount() *api.AccountUsage {
 	return nil
 }
 
+func (x *Record) GetReservation() *Reserve {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Reservation); ok {
+			return x.Reservation
+		}
+	}
+	return nil
+}
+
 func (x *Record) GetEnd() bool {
 	if x != nil {
 		if x, ok := x.Kind.(*Record_End); ok {
@@ -1452,9 +1639,13 @@ type Record_Account struct {
 	Account *api.AccountUsage `protobuf:"bytes,8,opt,name=account,proto3,oneof"`
 }
 
+type Record_Reservation struct {
+	Reservation *Reserve `protobuf:"bytes,9,opt,name=reservation,proto3,oneof"`
+}
+
 type Record_End struct {
 	// Always last.
-	End bool `protobuf:"varint,9,opt,name=end,proto3,oneof"`
+	End bool `protobuf:"varint,10,opt,name=end,proto3,oneof"`
 }
 
 func (*Record_Header) isRecord_Kind() {}
@@ -1473,6 +1664,8 @@ func (*Record_History) isRecord_Kind() {}
 
 func (*Record_Account) isRecord_Kind() {}
 
+func (*Record_Reservation) isRecord_Kind() {}
+
 func (*Record_End) isRecord_Kind() {}
 
 type Header struct {
@@ -1489,7 +1682,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[15]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1694,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[15]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1707,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{15}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Header) GetVersion() uint32 {
@@ -1571,7 +1764,7 @@ type Application struct {
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[16]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1583,7 +1776,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[16]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1596,7 +1789,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{16}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Application) GetSubmit() *Submit {
@@ -1649,7 +1842,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[17]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1854,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[17]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1867,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{17}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Container) GetKey() uint64 {
@@ -1771,7 +1964,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[18]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1783,7 +1976,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[18]
+	mi := &file_resourcemanager_state_statepb_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1796,7 +1989,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{18}
+	return file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Entry) GetKey() uint64 {
@@ -1822,7 +2015,7 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x17\n" +
 	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\x12%\n" +
-	"\x03ops\x18\x04 \x03(\v2\x13.bobbin.state.v1.OpR\x03ops\"\xac\x05\n" +
+	"\x03ops\x18\x04 \x03(\v2\x13.bobbin.state.v1.OpR\x03ops\"\x95\x06\n" +
 	"\x02Op\x121\n" +
 	"\x06submit\x18\x01 \x01(\v2\x17.bobbin.state.v1.SubmitH\x00R\x06submit\x12J\n" +
 	"\x0fregister_master\x18\x02 \x01(\v2\x1f.bobbin.state.v1.RegisterMasterH\x00R\x0eregisterMaster\x12.\n" +
@@ -1838,7 +2031,9 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"\vforget_node\x18\v \x01(\rH\x00R\n" +
 	"forgetNode\x12\x1f\n" +
 	"\n" +
-	"set_queues\x18\f \x01(\fH\x00R\tsetQueuesB\b\n" +
+	"set_queues\x18\f \x01(\fH\x00R\tsetQueues\x124\n" +
+	"\areserve\x18\r \x01(\v2\x18.bobbin.state.v1.ReserveH\x00R\areserve\x121\n" +
+	"\x06update\x18\x0e \x01(\v2\x17.bobbin.state.v1.UpdateH\x00R\x06updateB\b\n" +
 	"\x06change\"\xb0\x01\n" +
 	"\x06Submit\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x12\x1d\n" +
@@ -1847,10 +2042,22 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x12.\n" +
 	"\x04spec\x18\x05 \x01(\v2\x1a.bobbin.v1.ApplicationSpecR\x04spec\x12\x1b\n" +
-	"\tleader_ms\x18\x06 \x01(\x03R\bleaderMs\"E\n" +
+	"\tleader_ms\x18\x06 \x01(\x03R\bleaderMs\"L\n" +
+	"\aReserve\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\rR\x03app\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1b\n" +
+	"\tleader_ms\x18\x03 \x01(\x03R\bleaderMs\"m\n" +
+	"\x06Update\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\rR\x03app\x12\x14\n" +
+	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x1a\n" +
+	"\bpriority\x18\x03 \x01(\x05R\bpriority\x12\x1f\n" +
+	"\vlifetime_ms\x18\x04 \x01(\x03R\n" +
+	"lifetimeMs\"t\n" +
 	"\x0eRegisterMaster\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x12!\n" +
-	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\"\x99\x01\n" +
+	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\x12\x12\n" +
+	"\x04host\x18\x03 \x01(\tR\x04host\x12\x19\n" +
+	"\brpc_port\x18\x04 \x01(\x05R\arpcPort\"\x99\x01\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\rR\x05first\x12\x10\n" +
@@ -1870,14 +2077,15 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"completion\"A\n" +
 	"\vFailAttempt\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xcd\x01\n" +
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xf0\x01\n" +
 	"\x03End\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x12.\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x16.bobbin.v1.FinalStatusR\x06status\x12\x1b\n" +
 	"\texit_code\x18\x03 \x01(\x05R\bexitCode\x12 \n" +
 	"\vdiagnostics\x18\x04 \x01(\tR\vdiagnostics\x12\x1b\n" +
 	"\tby_master\x18\x05 \x01(\bR\bbyMaster\x12(\n" +
-	"\x10event_log_sha256\x18\x06 \x01(\tR\x0eeventLogSha256\"T\n" +
+	"\x10event_log_sha256\x18\x06 \x01(\tR\x0eeventLogSha256\x12!\n" +
+	"\ftracking_url\x18\a \x01(\tR\vtrackingUrl\"T\n" +
 	"\fSetExecutors\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x122\n" +
 	"\texecutors\x18\x02 \x01(\v2\x14.bobbin.v1.ExecutorsR\texecutors\"X\n" +
@@ -1910,7 +2118,7 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"\x0flive_containers\x18\v \x01(\x05R\x0eliveContainers\x122\n" +
 	"\tallocated\x18\f \x01(\v2\x14.bobbin.v1.ResourcesR\tallocated\x12&\n" +
 	"\x05usage\x18\r \x01(\v2\x10.bobbin.v1.UsageR\x05usage\x12\x19\n" +
-	"\busage_ms\x18\x0e \x01(\x03R\ausageMs\"\xe6\x02\n" +
+	"\busage_ms\x18\x0e \x01(\x03R\ausageMs\"\xe8\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x1d\n" +
 	"\n" +
@@ -1921,13 +2129,9 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"\x10master_container\x18\x05 \x01(\rR\x0fmasterContainer\x12!\n" +
 	"\fmaster_epoch\x18\x06 \x01(\rR\vmasterEpoch\x12\x1f\n" +
 	"\vmaster_node\x18\a \x01(\rR\n" +
-	"masterNode\x12\x1e\n" +
-	"\n" +
-	"registered\x18\b \x01(\bR\n" +
-	"registered\x12!\n" +
-	"\ftracking_url\x18\t \x01(\tR\vtrackingUrl\x12/\n" +
-	"\x13checkpoint_sequence\x18\n" +
-	" \x01(\x04R\x12checkpointSequence\"\xb7\x03\n" +
+	"masterNode\x12C\n" +
+	"\fregistration\x18\b \x01(\v2\x1f.bobbin.state.v1.RegisterMasterR\fregistration\x12/\n" +
+	"\x13checkpoint_sequence\x18\t \x01(\x04R\x12checkpointSequence\"\xf5\x03\n" +
 	"\x06Record\x121\n" +
 	"\x06header\x18\x01 \x01(\v2\x17.bobbin.state.v1.HeaderH\x00R\x06header\x12+\n" +
 	"\x04node\x18\x02 \x01(\v2\x15.bobbin.state.v1.NodeH\x00R\x04node\x12@\n" +
@@ -1936,8 +2140,10 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"\agranted\x18\x05 \x01(\v2\x16.bobbin.state.v1.EntryH\x00R\agranted\x12\x16\n" +
 	"\x05visit\x18\x06 \x01(\x04H\x00R\x05visit\x122\n" +
 	"\ahistory\x18\a \x01(\v2\x16.bobbin.state.v1.EntryH\x00R\ahistory\x123\n" +
-	"\aaccount\x18\b \x01(\v2\x17.bobbin.v1.AccountUsageH\x00R\aaccount\x12\x12\n" +
-	"\x03end\x18\t \x01(\bH\x00R\x03endB\x06\n" +
+	"\aaccount\x18\b \x01(\v2\x17.bobbin.v1.AccountUsageH\x00R\aaccount\x12<\n" +
+	"\vreservation\x18\t \x01(\v2\x18.bobbin.state.v1.ReserveH\x00R\vreservation\x12\x12\n" +
+	"\x03end\x18\n" +
+	" \x01(\bH\x00R\x03endB\x06\n" +
 	"\x04kind\"\xbf\x01\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
@@ -1987,77 +2193,83 @@ func file_resourcemanager_state_statepb_cluster_proto_rawDescGZIP() []byte {
 	return file_resourcemanager_state_statepb_cluster_proto_rawDescData
 }
 
-var file_resourcemanager_state_statepb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_resourcemanager_state_statepb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_resourcemanager_state_statepb_cluster_proto_goTypes = []any{
 	(*Command)(nil),             // 0: bobbin.state.v1.Command
 	(*Op)(nil),                  // 1: bobbin.state.v1.Op
 	(*Submit)(nil),              // 2: bobbin.state.v1.Submit
-	(*RegisterMaster)(nil),      // 3: bobbin.state.v1.RegisterMaster
-	(*Grant)(nil),               // 4: bobbin.state.v1.Grant
-	(*Complete)(nil),            // 5: bobbin.state.v1.Complete
-	(*Acknowledge)(nil),         // 6: bobbin.state.v1.Acknowledge
-	(*FailAttempt)(nil),         // 7: bobbin.state.v1.FailAttempt
-	(*End)(nil),                 // 8: bobbin.state.v1.End
-	(*SetExecutors)(nil),        // 9: bobbin.state.v1.SetExecutors
-	(*SetCheckpoint)(nil),       // 10: bobbin.state.v1.SetCheckpoint
-	(*Node)(nil),                // 11: bobbin.state.v1.Node
-	(*Status)(nil),              // 12: bobbin.state.v1.Status
-	(*Attempt)(nil),             // 13: bobbin.state.v1.Attempt
-	(*Record)(nil),              // 14: bobbin.state.v1.Record
-	(*Header)(nil),              // 15: bobbin.state.v1.Header
-	(*Application)(nil),         // 16: bobbin.state.v1.Application
-	(*Container)(nil),           // 17: bobbin.state.v1.Container
-	(*Entry)(nil),               // 18: bobbin.state.v1.Entry
-	(*api.ApplicationSpec)(nil), // 19: bobbin.v1.ApplicationSpec
-	(*api.Resources)(nil),       // 20: bobbin.v1.Resources
-	(*api.Exit)(nil),            // 21: bobbin.v1.Exit
-	(api.FinalStatus)(0),        // 22: bobbin.v1.FinalStatus
-	(*api.Executors)(nil),       // 23: bobbin.v1.Executors
-	(*api.Checkpoint)(nil),      // 24: bobbin.v1.Checkpoint
-	(*api.NodeInfo)(nil),        // 25: bobbin.v1.NodeInfo
-	(*api.Usage)(nil),           // 26: bobbin.v1.Usage
-	(*api.AccountUsage)(nil),    // 27: bobbin.v1.AccountUsage
+	(*Reserve)(nil),             // 3: bobbin.state.v1.Reserve
+	(*Update)(nil),              // 4: bobbin.state.v1.Update
+	(*RegisterMaster)(nil),      // 5: bobbin.state.v1.RegisterMaster
+	(*Grant)(nil),               // 6: bobbin.state.v1.Grant
+	(*Complete)(nil),            // 7: bobbin.state.v1.Complete
+	(*Acknowledge)(nil),         // 8: bobbin.state.v1.Acknowledge
+	(*FailAttempt)(nil),         // 9: bobbin.state.v1.FailAttempt
+	(*End)(nil),                 // 10: bobbin.state.v1.End
+	(*SetExecutors)(nil),        // 11: bobbin.state.v1.SetExecutors
+	(*SetCheckpoint)(nil),       // 12: bobbin.state.v1.SetCheckpoint
+	(*Node)(nil),                // 13: bobbin.state.v1.Node
+	(*Status)(nil),              // 14: bobbin.state.v1.Status
+	(*Attempt)(nil),             // 15: bobbin.state.v1.Attempt
+	(*Record)(nil),              // 16: bobbin.state.v1.Record
+	(*Header)(nil),              // 17: bobbin.state.v1.Header
+	(*Application)(nil),         // 18: bobbin.state.v1.Application
+	(*Container)(nil),           // 19: bobbin.state.v1.Container
+	(*Entry)(nil),               // 20: bobbin.state.v1.Entry
+	(*api.ApplicationSpec)(nil), // 21: bobbin.v1.ApplicationSpec
+	(*api.Resources)(nil),       // 22: bobbin.v1.Resources
+	(*api.Exit)(nil),            // 23: bobbin.v1.Exit
+	(api.FinalStatus)(0),        // 24: bobbin.v1.FinalStatus
+	(*api.Executors)(nil),       // 25: bobbin.v1.Executors
+	(*api.Checkpoint)(nil),      // 26: bobbin.v1.Checkpoint
+	(*api.NodeInfo)(nil),        // 27: bobbin.v1.NodeInfo
+	(*api.Usage)(nil),           // 28: bobbin.v1.Usage
+	(*api.AccountUsage)(nil),    // 29: bobbin.v1.AccountUsage
 }
 var file_resourcemanager_state_statepb_cluster_proto_depIdxs = []int32{
 	1,  // 0: bobbin.state.v1.Command.ops:type_name -> bobbin.state.v1.Op
 	2,  // 1: bobbin.state.v1.Op.submit:type_name -> bobbin.state.v1.Submit
-	3,  // 2: bobbin.state.v1.Op.register_master:type_name -> bobbin.state.v1.RegisterMaster
-	4,  // 3: bobbin.state.v1.Op.grant:type_name -> bobbin.state.v1.Grant
-	5,  // 4: bobbin.state.v1.Op.complete:type_name -> bobbin.state.v1.Complete
-	6,  // 5: bobbin.state.v1.Op.acknowledge:type_name -> bobbin.state.v1.Acknowledge
-	7,  // 6: bobbin.state.v1.Op.fail_attempt:type_name -> bobbin.state.v1.FailAttempt
-	8,  // 7: bobbin.state.v1.Op.end:type_name -> bobbin.state.v1.End
-	9,  // 8: bobbin.state.v1.Op.set_executors:type_name -> bobbin.state.v1.SetExecutors
-	10, // 9: bobbin.state.v1.Op.set_checkpoint:type_name -> bobbin.state.v1.SetCheckpoint
-	11, // 10: bobbin.state.v1.Op.put_node:type_name -> bobbin.state.v1.Node
-	19, // 11: bobbin.state.v1.Submit.spec:type_name -> bobbin.v1.ApplicationSpec
-	20, // 12: bobbin.state.v1.Grant.size:type_name -> bobbin.v1.Resources
-	21, // 13: bobbin.state.v1.Complete.exit:type_name -> bobbin.v1.Exit
-	22, // 14: bobbin.state.v1.End.status:type_name -> bobbin.v1.FinalStatus
-	23, // 15: bobbin.state.v1.SetExecutors.executors:type_name -> bobbin.v1.Executors
-	24, // 16: bobbin.state.v1.SetCheckpoint.checkpoint:type_name -> bobbin.v1.Checkpoint
-	25, // 17: bobbin.state.v1.Node.info:type_name -> bobbin.v1.NodeInfo
-	8,  // 18: bobbin.state.v1.Status.outcome:type_name -> bobbin.state.v1.End
-	13, // 19: bobbin.state.v1.Status.attempts:type_name -> bobbin.state.v1.Attempt
-	20, // 20: bobbin.state.v1.Status.allocated:type_name -> bobbin.v1.Resources
-	26, // 21: bobbin.state.v1.Status.usage:type_name -> bobbin.v1.Usage
-	15, // 22: bobbin.state.v1.Record.header:type_name -> bobbin.state.v1.Header
-	11, // 23: bobbin.state.v1.Record.node:type_name -> bobbin.state.v1.Node
-	16, // 24: bobbin.state.v1.Record.application:type_name -> bobbin.state.v1.Application
-	17, // 25: bobbin.state.v1.Record.container:type_name -> bobbin.state.v1.Container
-	18, // 26: bobbin.state.v1.Record.granted:type_name -> bobbin.state.v1.Entry
-	18, // 27: bobbin.state.v1.Record.history:type_name -> bobbin.state.v1.Entry
-	27, // 28: bobbin.state.v1.Record.account:type_name -> bobbin.v1.AccountUsage
-	2,  // 29: bobbin.state.v1.Application.submit:type_name -> bobbin.state.v1.Submit
-	12, // 30: bobbin.state.v1.Application.status:type_name -> bobbin.state.v1.Status
-	23, // 31: bobbin.state.v1.Application.executors:type_name -> bobbin.v1.Executors
-	20, // 32: bobbin.state.v1.Container.size:type_name -> bobbin.v1.Resources
-	21, // 33: bobbin.state.v1.Container.exit:type_name -> bobbin.v1.Exit
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	5,  // 2: bobbin.state.v1.Op.register_master:type_name -> bobbin.state.v1.RegisterMaster
+	6,  // 3: bobbin.state.v1.Op.grant:type_name -> bobbin.state.v1.Grant
+	7,  // 4: bobbin.state.v1.Op.complete:type_name -> bobbin.state.v1.Complete
+	8,  // 5: bobbin.state.v1.Op.acknowledge:type_name -> bobbin.state.v1.Acknowledge
+	9,  // 6: bobbin.state.v1.Op.fail_attempt:type_name -> bobbin.state.v1.FailAttempt
+	10, // 7: bobbin.state.v1.Op.end:type_name -> bobbin.state.v1.End
+	11, // 8: bobbin.state.v1.Op.set_executors:type_name -> bobbin.state.v1.SetExecutors
+	12, // 9: bobbin.state.v1.Op.set_checkpoint:type_name -> bobbin.state.v1.SetCheckpoint
+	13, // 10: bobbin.state.v1.Op.put_node:type_name -> bobbin.state.v1.Node
+	3,  // 11: bobbin.state.v1.Op.reserve:type_name -> bobbin.state.v1.Reserve
+	4,  // 12: bobbin.state.v1.Op.update:type_name -> bobbin.state.v1.Update
+	21, // 13: bobbin.state.v1.Submit.spec:type_name -> bobbin.v1.ApplicationSpec
+	22, // 14: bobbin.state.v1.Grant.size:type_name -> bobbin.v1.Resources
+	23, // 15: bobbin.state.v1.Complete.exit:type_name -> bobbin.v1.Exit
+	24, // 16: bobbin.state.v1.End.status:type_name -> bobbin.v1.FinalStatus
+	25, // 17: bobbin.state.v1.SetExecutors.executors:type_name -> bobbin.v1.Executors
+	26, // 18: bobbin.state.v1.SetCheckpoint.checkpoint:type_name -> bobbin.v1.Checkpoint
+	27, // 19: bobbin.state.v1.Node.info:type_name -> bobbin.v1.NodeInfo
+	10, // 20: bobbin.state.v1.Status.outcome:type_name -> bobbin.state.v1.End
+	15, // 21: bobbin.state.v1.Status.attempts:type_name -> bobbin.state.v1.Attempt
+	22, // 22: bobbin.state.v1.Status.allocated:type_name -> bobbin.v1.Resources
+	28, // 23: bobbin.state.v1.Status.usage:type_name -> bobbin.v1.Usage
+	5,  // 24: bobbin.state.v1.Attempt.registration:type_name -> bobbin.state.v1.RegisterMaster
+	17, // 25: bobbin.state.v1.Record.header:type_name -> bobbin.state.v1.Header
+	13, // 26: bobbin.state.v1.Record.node:type_name -> bobbin.state.v1.Node
+	18, // 27: bobbin.state.v1.Record.application:type_name -> bobbin.state.v1.Application
+	19, // 28: bobbin.state.v1.Record.container:type_name -> bobbin.state.v1.Container
+	20, // 29: bobbin.state.v1.Record.granted:type_name -> bobbin.state.v1.Entry
+	20, // 30: bobbin.state.v1.Record.history:type_name -> bobbin.state.v1.Entry
+	29, // 31: bobbin.state.v1.Record.account:type_name -> bobbin.v1.AccountUsage
+	3,  // 32: bobbin.state.v1.Record.reservation:type_name -> bobbin.state.v1.Reserve
+	2,  // 33: bobbin.state.v1.Application.submit:type_name -> bobbin.state.v1.Submit
+	14, // 34: bobbin.state.v1.Application.status:type_name -> bobbin.state.v1.Status
+	25, // 35: bobbin.state.v1.Application.executors:type_name -> bobbin.v1.Executors
+	22, // 36: bobbin.state.v1.Container.size:type_name -> bobbin.v1.Resources
+	23, // 37: bobbin.state.v1.Container.exit:type_name -> bobbin.v1.Exit
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_state_statepb_cluster_proto_init() }
@@ -2078,8 +2290,10 @@ func file_resourcemanager_state_statepb_cluster_proto_init() {
 		(*Op_PutNode)(nil),
 		(*Op_ForgetNode)(nil),
 		(*Op_SetQueues)(nil),
+		(*Op_Reserve)(nil),
+		(*Op_Update)(nil),
 	}
-	file_resourcemanager_state_statepb_cluster_proto_msgTypes[14].OneofWrappers = []any{
+	file_resourcemanager_state_statepb_cluster_proto_msgTypes[16].OneofWrappers = []any{
 		(*Record_Header)(nil),
 		(*Record_Node)(nil),
 		(*Record_Application)(nil),
@@ -2088,6 +2302,7 @@ func file_resourcemanager_state_statepb_cluster_proto_init() {
 		(*Record_Visit)(nil),
 		(*Record_History)(nil),
 		(*Record_Account)(nil),
+		(*Record_Reservation)(nil),
 		(*Record_End)(nil),
 	}
 	type x struct{}
@@ -2096,7 +2311,7 @@ func file_resourcemanager_state_statepb_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_state_statepb_cluster_proto_rawDesc), len(file_resourcemanager_state_statepb_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
