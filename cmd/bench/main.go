@@ -20,6 +20,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin-cluster/bobbin/appmaster"
 	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/suggest"
 )
@@ -49,6 +50,7 @@ type options struct {
 }
 
 func main() {
+	appmaster.Init() // Some rows make this program a driver, and so its own executors.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	os.Exit(cli.Execute(ctx, newCommand()))

@@ -17,7 +17,7 @@ import (
 
 func newAppCommand() *cobra.Command {
 	command := &cobra.Command{Use: "app", Short: "List, show, wait for and kill applications"}
-	command.AddCommand(newAppListCommand(), newAppStatusCommand(), newAppWaitCommand(), newAppKillCommand(), newAppUsageCommand())
+	command.AddCommand(newAppListCommand(), newAppStatusCommand(), newAppWaitCommand(), newAppKillCommand(), newAppEventsCommand(), newAppUsageCommand())
 	return command
 }
 
