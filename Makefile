@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 PKGS ?= ./...
 LINT := go tool -modfile=internal/tools/lint/go.mod golangci-lint
 
-.PHONY: build demo test test-race test-metrics test-soak test-cgroups-v2 lint cross generate clean
+.PHONY: build demo test test-race test-metrics test-soak test-cgroups-v2 test-s3 test-hdfs test-duckdb lint cross generate clean
 
 build: ## bin/bobbin and bin/examples/*
 	go build -o bin/ ./cmd/bobbin
@@ -25,6 +25,29 @@ test-soak: ## Five minutes of submits on a slow disk, with no change of leader; 
 
 test-cgroups-v2: ## Container limits in a QEMU guest; needs qemu-system-x86, busybox-static and a kernel in /boot
 	go test -count=1 -tags qemu -run InAGuest -v -timeout 15m ./nodemanager/container
+# The programs that the next three test against are installed here once.
+TOOLS ?= $(CURDIR)/bin/tools
+CONDA := micromamba create -q -y --override-channels -c conda-forge
+
+test-s3: $(TOOLS)/seaweedfs ## s3:// against SeaweedFS; needs micromamba
+	BOBBIN_TEST_WEED=$</bin/weed go test -count=1 -timeout 10m -tags s3 ./internal/storage/s3
+
+test-hdfs: $(TOOLS)/hadoop ## hdfs:// against a real HDFS; needs Maven and a JDK
+	BOBBIN_TEST_HADOOP_JARS=$< go test -count=1 -timeout 10m -tags hdfs ./internal/storage/hdfs
+
+test-duckdb: $(TOOLS)/duckdb ## Parquet, CSV and JSON Lines to and from DuckDB; needs micromamba
+	BOBBIN_TEST_DUCKDB=$</bin/duckdb go test -count=1 -tags duckdb -run DuckDB ./appmaster/dataset/parquet
+
+$(TOOLS)/seaweedfs:
+	$(CONDA) -p $@ seaweedfs=4.18
+
+$(TOOLS)/duckdb:
+	$(CONDA) -p $@ duckdb-cli=1.5.1
+
+$(TOOLS)/hadoop: internal/storage/hdfs/testdata/pom.xml
+	rm -rf $@ $@.partial
+	mvn -q -B -f $< dependency:copy-dependencies -DoutputDirectory=$@.partial
+	mv $@.partial $@
 
 lint:
 	go vet $(PKGS)

@@ -72,6 +72,9 @@ func (w *writer) allow() (lift func()) {
 }
 
 func (w *writer) Write(data []byte) (int, error) {
+	if len(data) == 0 { // or the library would start a block that can never be completed
+		return 0, nil
+	}
 	defer w.allow()()
 	n, err := w.file.Write(data)
 	return n, explain(err)

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os/user"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -112,6 +113,11 @@ func (s *store) Stat(_ context.Context, name string) (storage.Info, error) {
 
 func (s *store) List(_ context.Context, dir string) ([]storage.Info, error) {
 	entries, err := s.client.ReadDir(dir)
+	if err != nil {
+		if info, statErr := s.client.Stat(dir); statErr == nil && !info.IsDir() {
+			return nil, syscall.ENOTDIR
+		}
+	}
 	children := make([]storage.Info, len(entries))
 	for i, entry := range entries {
 		children[i] = storage.InfoOf(entry)
