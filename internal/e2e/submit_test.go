@@ -192,10 +192,10 @@ func TestSubmitRefusesBadInputInOneLine(t *testing.T) {
 			}
 		}
 	}
-	left, _ := filepath.Glob(filepath.Join(c.Dir, "*"))
-	hidden, _ := filepath.Glob(filepath.Join(c.Dir, "full", "*"))
-	if len(left) != 2 || len(hidden) != 1 {
-		t.Errorf("left behind: %q %q", left, hidden)
+	left, _ := filepath.Glob(filepath.Join(c.Dir, "*out*"))
+	kept, _ := filepath.Glob(filepath.Join(c.Dir, "full", "*"))
+	if len(left) != 0 || len(kept) != 1 {
+		t.Errorf("left behind: %q %q", left, kept)
 	}
 }
 
