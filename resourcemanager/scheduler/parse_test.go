@@ -3,6 +3,7 @@ package scheduler
 import (
 	"encoding/binary"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -105,4 +106,18 @@ func FuzzParseConfig(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheManualMatches(t *testing.T) {
+	manual := string(must(os.ReadFile("../../docs/queues.md")))
+	_, example, _ := strings.Cut(manual, "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	if config, err := ParseConfig([]byte(example)); err != nil || config.byName["etl.nightly"] == nil {
+		t.Errorf("the example does not parse: %v", err)
+	}
+	for _, s := range settings {
+		if !strings.Contains(manual, "`"+s.key+"`") {
+			t.Errorf("%s is not in the manual", s.key)
+		}
+	}
 }
