@@ -76,6 +76,9 @@ func (s *Scheduler) enterQueue(a *app) {
 		return
 	}
 	a.count(+1)
+	for _, k := range a.asks {
+		q.countShape(k.shape, +1)
+	}
 	if q == s.orphans {
 		s.evict(a, fmt.Sprintf("its queue %s was removed or has become a parent", a.Queue))
 	}

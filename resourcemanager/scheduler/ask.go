@@ -139,12 +139,12 @@ func (a *app) askLike(spec Ask) *ask {
 
 func (s *Scheduler) replaceAsks(a *app, asks []*ask) {
 	for _, k := range asks {
-		s.countWanted(k.shape, +1)
+		s.countWanted(k, +1)
 	}
 	old := a.asks
 	a.asks = asks
 	for _, k := range old {
-		s.countWanted(k.shape, -1)
+		s.countWanted(k, -1)
 		if a.askByID(k.ID) != k {
 			k.Count = 0
 			s.trimHolds(k)

@@ -1,6 +1,9 @@
 package scheduler
 
-import "cmp"
+import (
+	"cmp"
+	"maps"
+)
 
 // spreadChoices is how many of the emptiest nodes are compared for the application's own containers.
 const spreadChoices = 4
@@ -35,14 +38,14 @@ func (s *Scheduler) chooseNear(k *ask, pack bool, usable func(*node) bool) (best
 			}
 		}
 	}
-	if best != nil || k.Strict && len(k.Racks) == 0 {
+	if best != nil || len(racks)+len(k.Racks) == 0 || k.Strict && len(k.Racks) == 0 {
 		return best
 	}
 	want := k.want
-	if len(k.Racks) == 1 && len(racks) == 0 {
-		want.traits |= labelTraits(k.Racks[0])
+	if maps.Copy(racks, k.racks); len(racks) == 1 {
+		want.traits |= labelTraits(sortedKeys(racks)...)
 	}
-	return s.chooseAmong(k, want, pack, func(n *node) bool { return (k.racks[n.Rack] || racks[n.Rack]) && usable(n) })
+	return s.chooseAmong(k, want, pack, func(n *node) bool { return racks[n.Rack] && usable(n) })
 }
 
 // chooseAmong packs onto the fullest node, or spreads onto the one, of the emptiest few, that has

@@ -1,10 +1,6 @@
 package scheduler
 
-import (
-	"cmp"
-	"container/heap"
-	"fmt"
-)
+import "fmt"
 
 type queue struct {
 	// waiting counts the applications here or below that want a container.
@@ -25,6 +21,8 @@ type queue struct {
 	users map[string]*user
 	// lines holds those of the users' lines that have an application waiting.
 	lines []*line
+	// shapes counts the asks of each shape that wait in this leaf.
+	shapes map[*shape]int
 }
 
 // A user is the account and the waiting applications of one user in one leaf queue.
@@ -38,11 +36,19 @@ type user struct {
 	starting, restarting, unmanaged, growing line
 }
 
-func (s *Scheduler) addQueue(config *queueConfig, up *queue) *queue {
-	q := &queue{queueConfig: config, up: up, users: map[string]*user{}}
-	q.account = account{title: "queue " + config.name, guarantee: 1, maximum: 1, needs: map[need]int{}}
+func newQueue(config *queueConfig, up *queue) *queue {
+	q := &queue{queueConfig: config, up: up, users: map[string]*user{}, shapes: map[*shape]int{}}
+	q.account = account{title: "queue " + config.name, needs: map[need]int{}}
 	if up != nil {
 		q.parent = &up.account
+	}
+	return q
+}
+
+func (s *Scheduler) addQueue(config *queueConfig, up *queue) *queue {
+	q := newQueue(config, up)
+	q.guarantee, q.maximum = 1, 1
+	if up != nil {
 		q.guarantee = up.guarantee * config.guaranteed
 		q.maximum = up.maximum * config.allowed
 		up.children = append(up.children, q)
@@ -55,6 +61,12 @@ func (s *Scheduler) addQueue(config *queueConfig, up *queue) *queue {
 		s.addQueue(child, q)
 	}
 	return q
+}
+
+func (q *queue) countShape(sh *shape, change int) {
+	if q.shapes[sh] += change; q.shapes[sh] == 0 {
+		delete(q.shapes, sh)
+	}
 }
 
 func (q *queue) user(name string) *user {
@@ -123,83 +135,18 @@ func (q *queue) userLimit() float64 {
 // nextLine returns the line whose first application is next in a leaf. Users within their limit
 // come first. The others take only what those leave, the one who has least first.
 func (q *queue) nextLine(round uint64) (next *line) {
-	limit := q.userLimit()
-	excess := func(l *line) float64 {
-		if q.userMinimum == 1 || l.user.share < limit {
-			return 0
-		}
-		return l.user.share
-	}
+	limit, least := q.userLimit(), 0.0
 	for _, l := range q.lines {
 		if len(l.apps) == 0 || l.doneIn == round {
 			continue
 		}
-		if next == nil || cmp.Or(cmp.Compare(excess(l), excess(next)), compareApps(l.apps[0], next.apps[0])) < 0 {
-			next = l
+		excess := l.user.share
+		if q.userMinimum == 1 || excess < limit {
+			excess = 0
+		}
+		if next == nil || excess < least || excess == least && compareApps(l.apps[0], next.apps[0]) < 0 {
+			next, least = l, excess
 		}
 	}
 	return next
-}
-
-// compareApps orders the applications of one queue. Under FIFO order all shares are zero.
-func compareApps(a, b *app) int {
-	switch {
-	case a.Priority != b.Priority:
-		return cmp.Compare(b.Priority, a.Priority)
-	case a.share != b.share:
-		return cmp.Compare(a.share, b.share)
-	default:
-		return cmp.Compare(a.ID, b.ID)
-	}
-}
-
-// A line is a heap of waiting applications.
-type line struct {
-	user *user
-	apps []*app
-	// members also counts those that have stepped out for the rest of a round.
-	members int
-	doneIn  uint64
-}
-
-func (l *line) Len() int           { return len(l.apps) }
-func (l *line) Less(i, j int) bool { return compareApps(l.apps[i], l.apps[j]) < 0 }
-
-func (l *line) Swap(i, j int) {
-	l.apps[i], l.apps[j] = l.apps[j], l.apps[i]
-	l.apps[i].at, l.apps[j].at = i, j
-}
-
-func (l *line) Push(x any) {
-	a := x.(*app)
-	a.at, l.apps = len(l.apps), append(l.apps, a)
-}
-
-func (l *line) Pop() any {
-	last := len(l.apps) - 1
-	a := l.apps[last]
-	a.at, l.apps[last], l.apps = -1, nil, l.apps[:last]
-	return a
-}
-
-func (l *line) join(a *app) {
-	heap.Push(l, a)
-	if l.members++; l.members == 1 {
-		l.user.queue.lines = append(l.user.queue.lines, l)
-	}
-	for q := l.user.queue; q != nil; q = q.up {
-		q.waiting++
-	}
-}
-
-func (l *line) leave(a *app) {
-	if a.at >= 0 {
-		heap.Remove(l, a.at)
-	}
-	if l.members--; l.members == 0 {
-		l.user.queue.lines = without(l.user.queue.lines, l)
-	}
-	for q := l.user.queue; q != nil; q = q.up {
-		q.waiting--
-	}
 }

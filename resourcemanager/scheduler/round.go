@@ -75,6 +75,9 @@ func (r *round) placeInTurn() {
 		case appStopped:
 			heap.Pop(l)
 			r.parked = append(r.parked, a)
+			if q := a.user.queue; r.atMaximumForAll(q) {
+				q.doneIn = r.rounds
+			}
 		}
 		if !r.anyRoom() {
 			break
@@ -111,6 +114,20 @@ func (r *round) anyRoom() bool {
 		r.open = r.open[1:]
 	}
 	return len(r.open) > 0
+}
+
+// atMaximumForAll does the same for a leaf whose maximum admits none of the shapes that wait there.
+func (r *round) atMaximumForAll(q *queue) bool {
+	for sh := range q.shapes {
+		admitted := true
+		for a := &q.account; admitted && a != nil && a.capped(); a = a.parent {
+			admitted = r.exceeded(a.maximum, sh.size, 1, a.used.at) < 0
+		}
+		if admitted {
+			return false
+		}
+	}
+	return true
 }
 
 type outcome int
@@ -208,7 +225,7 @@ func (r *round) grant(k *ask, n *node) {
 	r.Placements = append(r.Placements, Placement{ID: c.id, Node: n.ID, Size: k.resources, Master: k.master, Ask: k.ID})
 	if k.Count--; k.Count == 0 {
 		a.asks = without(a.asks, k)
-		r.countWanted(k.shape, -1)
+		r.countWanted(k, -1)
 	}
 	r.addContainer(c)
 	// Another master changes which nodes are safe for those that have had their turn.

@@ -86,8 +86,7 @@ func (s *Scheduler) SetConfig(config *Config) {
 	}
 	s.config, s.queues, s.leaves = config, nil, map[string]*queue{}
 	s.root = s.addQueue(config.root, nil)
-	s.orphans = &queue{queueConfig: defaultQueue(), up: s.root, users: map[string]*user{}}
-	s.orphans.account = account{parent: &s.root.account, needs: map[need]int{}}
+	s.orphans = newQueue(defaultQueue(), s.root)
 	for _, a := range apps {
 		s.enterQueue(a)
 		s.chargeAccounts(a, +1)

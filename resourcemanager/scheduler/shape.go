@@ -44,7 +44,9 @@ func (s *Scheduler) shapeOf(size *api.Resources, labels []string) *shape {
 	return s.shapes[key]
 }
 
-func (s *Scheduler) countWanted(sh *shape, change int) {
+func (s *Scheduler) countWanted(k *ask, change int) {
+	sh := k.shape
+	k.app.user.queue.countShape(sh, change)
 	if sh.asks == 0 {
 		sh.at, s.wanted = len(s.wanted), append(s.wanted, sh)
 	}

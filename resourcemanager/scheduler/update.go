@@ -38,6 +38,7 @@ func (s *Scheduler) UpdateApplication(spec Application) (string, error) {
 
 func (s *Scheduler) leaveQueue(a *app) {
 	for _, k := range a.asks {
+		a.user.queue.countShape(k.shape, -1)
 		for len(k.holds) > 0 {
 			s.dropHold(k.holds[0])
 		}
