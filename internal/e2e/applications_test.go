@@ -101,7 +101,7 @@ func TestMasterIsRetriedWithItsCheckpointAndADrainCostsNoAttempt(t *testing.T) {
 	testcluster.Eventually(t, "a third attempt", func() bool { return strings.Contains(c.MustRun("why", id), "attempt 2 ended") })
 	c.WriteFile("moved", "0")
 	wantText(t, c.MustRun("app", "wait", id), "SUCCEEDED")
-	wantText(t, c.MustRun("app", "status", id), "attempt 1\n", "attempt 2\n", "attempt 3\n", "was drained")
+	wantText(t, c.MustRun("app", "status", id), "attempt 1\n", "attempt 2\n", "attempt 3\n", "was drained", "sleepers: 0 of 1 done")
 }
 
 func TestLostNodesContainersAreReplaced(t *testing.T) {

@@ -1049,7 +1049,9 @@ type FinishRequest struct {
 	// An uploaded artifact, kept for as long as the application is remembered.
 	EventLogSha256 string `protobuf:"bytes,4,opt,name=event_log_sha256,json=eventLogSha256,proto3" json:"event_log_sha256,omitempty"`
 	// If set, it replaces the one given at registration.
-	TrackingUrl   string `protobuf:"bytes,5,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	TrackingUrl string `protobuf:"bytes,5,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	// The last, which might otherwise be overtaken by this call.
+	Progress      *Progress `protobuf:"bytes,6,opt,name=progress,proto3" json:"progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1117,6 +1119,13 @@ func (x *FinishRequest) GetTrackingUrl() string {
 		return x.TrackingUrl
 	}
 	return ""
+}
+
+func (x *FinishRequest) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
 }
 
 type FinishResponse struct {
@@ -1243,13 +1252,14 @@ const file_resourcemanager_api_master_proto_rawDesc = "" +
 	"Checkpoint\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\"\x17\n" +
-	"\x15SetCheckpointResponse\"\xcb\x01\n" +
+	"\x15SetCheckpointResponse\"\xfc\x01\n" +
 	"\rFinishRequest\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.bobbin.v1.FinalStatusR\x06status\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12 \n" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12(\n" +
 	"\x10event_log_sha256\x18\x04 \x01(\tR\x0eeventLogSha256\x12!\n" +
-	"\ftracking_url\x18\x05 \x01(\tR\vtrackingUrl\"\x10\n" +
+	"\ftracking_url\x18\x05 \x01(\tR\vtrackingUrl\x12/\n" +
+	"\bprogress\x18\x06 \x01(\v2\x13.bobbin.v1.ProgressR\bprogress\"\x10\n" +
 	"\x0eFinishResponse2\xfb\x02\n" +
 	"\aMasters\x12G\n" +
 	"\bAllocate\x12\x1a.bobbin.v1.AllocateRequest\x1a\x1b.bobbin.v1.AllocateResponse(\x010\x01\x12U\n" +
@@ -1315,21 +1325,22 @@ var file_resourcemanager_api_master_proto_depIdxs = []int32{
 	21, // 14: bobbin.v1.Notice.cause:type_name -> bobbin.v1.ExitCause
 	22, // 15: bobbin.v1.Completion.exit:type_name -> bobbin.v1.Exit
 	23, // 16: bobbin.v1.FinishRequest.status:type_name -> bobbin.v1.FinalStatus
-	1,  // 17: bobbin.v1.Masters.Allocate:input_type -> bobbin.v1.AllocateRequest
-	10, // 18: bobbin.v1.Masters.ConfirmAttempt:input_type -> bobbin.v1.ConfirmAttemptRequest
-	12, // 19: bobbin.v1.Masters.GetCheckpoint:input_type -> bobbin.v1.GetCheckpointRequest
-	13, // 20: bobbin.v1.Masters.SetCheckpoint:input_type -> bobbin.v1.Checkpoint
-	15, // 21: bobbin.v1.Masters.Finish:input_type -> bobbin.v1.FinishRequest
-	4,  // 22: bobbin.v1.Masters.Allocate:output_type -> bobbin.v1.AllocateResponse
-	11, // 23: bobbin.v1.Masters.ConfirmAttempt:output_type -> bobbin.v1.ConfirmAttemptResponse
-	13, // 24: bobbin.v1.Masters.GetCheckpoint:output_type -> bobbin.v1.Checkpoint
-	14, // 25: bobbin.v1.Masters.SetCheckpoint:output_type -> bobbin.v1.SetCheckpointResponse
-	16, // 26: bobbin.v1.Masters.Finish:output_type -> bobbin.v1.FinishResponse
-	22, // [22:27] is the sub-list for method output_type
-	17, // [17:22] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	20, // 17: bobbin.v1.FinishRequest.progress:type_name -> bobbin.v1.Progress
+	1,  // 18: bobbin.v1.Masters.Allocate:input_type -> bobbin.v1.AllocateRequest
+	10, // 19: bobbin.v1.Masters.ConfirmAttempt:input_type -> bobbin.v1.ConfirmAttemptRequest
+	12, // 20: bobbin.v1.Masters.GetCheckpoint:input_type -> bobbin.v1.GetCheckpointRequest
+	13, // 21: bobbin.v1.Masters.SetCheckpoint:input_type -> bobbin.v1.Checkpoint
+	15, // 22: bobbin.v1.Masters.Finish:input_type -> bobbin.v1.FinishRequest
+	4,  // 23: bobbin.v1.Masters.Allocate:output_type -> bobbin.v1.AllocateResponse
+	11, // 24: bobbin.v1.Masters.ConfirmAttempt:output_type -> bobbin.v1.ConfirmAttemptResponse
+	13, // 25: bobbin.v1.Masters.GetCheckpoint:output_type -> bobbin.v1.Checkpoint
+	14, // 26: bobbin.v1.Masters.SetCheckpoint:output_type -> bobbin.v1.SetCheckpointResponse
+	16, // 27: bobbin.v1.Masters.Finish:output_type -> bobbin.v1.FinishResponse
+	23, // [23:28] is the sub-list for method output_type
+	18, // [18:23] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_api_master_proto_init() }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -230,6 +231,9 @@ func (s *MasterSession) Finish(ctx context.Context, status api.FinalStatus, exit
 func (s *MasterSession) FinishWith(ctx context.Context, request *api.FinishRequest) error {
 	request = proto.CloneOf(request)
 	request.Diagnostics = api.ClipDiagnostics(request.Diagnostics)
+	s.talk.mu.Lock()
+	request.Progress = cmp.Or(request.Progress, s.progress)
+	s.talk.mu.Unlock()
 	_, err := s.masters.Finish(ctx, request)
 	return attemptError(err)
 }

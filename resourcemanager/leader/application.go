@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -159,6 +160,9 @@ func (l *Leader) end(outcome *statepb.End) {
 		outcome.ExitCode = 1 // A shell would read 256 as success.
 	}
 	outcome.Diagnostics = api.ClipDiagnostics(outcome.Diagnostics)
+	if last := cmp.Or(outcome.Progress, app.progress); last != nil {
+		outcome.Progress = &api.Progress{Items: clipProgress(last).Items}
+	}
 	l.do(&statepb.Op{Change: &statepb.Op_End{End: outcome}})
 	l.settle(app)
 }

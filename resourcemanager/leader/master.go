@@ -242,7 +242,7 @@ func (l *Leader) Finish(caller auth.Principal, request *api.FinishRequest) error
 	}
 	l.end(&statepb.End{
 		App: record.App, Status: request.Status, ExitCode: request.ExitCode, Diagnostics: request.Diagnostics,
-		ByMaster: true, EventLogSha256: request.EventLogSha256, TrackingUrl: request.TrackingUrl,
+		ByMaster: true, EventLogSha256: request.EventLogSha256, TrackingUrl: request.TrackingUrl, Progress: request.Progress,
 	})
 	return nil
 }

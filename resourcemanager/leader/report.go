@@ -59,10 +59,10 @@ func (l *Leader) report(record *state.Application) *api.Application {
 		SubmittedMs: record.SubmittedMs, StartedMs: record.StartedMs, FinishedMs: record.FinishedMs,
 		Unmanaged: record.Unmanaged(), Attempts: l.attemptReports(record), FinishedByMaster: record.Outcome.GetByMaster(),
 		TrackingUrl: cmp.Or(record.Outcome.GetTrackingUrl(), record.Attempt().Registration.GetTrackingUrl()),
-		LifetimeMs:  record.Spec.GetLifetimeMs(), Labels: record.Spec.GetLabels(),
+		LifetimeMs:  record.Spec.GetLifetimeMs(), Labels: record.Spec.GetLabels(), Progress: record.Outcome.GetProgress(),
 		Allocated: record.Allocated, LiveContainers: record.LiveContainers, Usage: record.Usage(l.now.UnixMilli()),
 	}
-	if app, held := l.apps.Get(record.App); held {
+	if app, _ := l.apps.Get(record.App); !record.Ended() {
 		report.Progress, report.PendingContainers = app.progress, l.pending(app, record)
 	}
 	return report

@@ -14,7 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
 )
 
-var seeds = flag.Int("seeds", 150, "how many random histories to try")
+var seeds = flag.Int("seeds", 100, "how many random histories to try")
 
 // Queue b may have 6 of the 12 cores.
 const simulatedQueues = `

@@ -918,9 +918,10 @@ type End struct {
 	ExitCode    int32                  `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
 	Diagnostics string                 `protobuf:"bytes,4,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// The master itself asked, so it is left a while to exit.
-	ByMaster       bool   `protobuf:"varint,5,opt,name=by_master,json=byMaster,proto3" json:"by_master,omitempty"`
-	EventLogSha256 string `protobuf:"bytes,6,opt,name=event_log_sha256,json=eventLogSha256,proto3" json:"event_log_sha256,omitempty"`
-	TrackingUrl    string `protobuf:"bytes,7,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	ByMaster       bool          `protobuf:"varint,5,opt,name=by_master,json=byMaster,proto3" json:"by_master,omitempty"`
+	EventLogSha256 string        `protobuf:"bytes,6,opt,name=event_log_sha256,json=eventLogSha256,proto3" json:"event_log_sha256,omitempty"`
+	TrackingUrl    string        `protobuf:"bytes,7,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	Progress       *api.Progress `protobuf:"bytes,8,opt,name=progress,proto3" json:"progress,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1002,6 +1003,13 @@ func (x *End) GetTrackingUrl() string {
 		return x.TrackingUrl
 	}
 	return ""
+}
+
+func (x *End) GetProgress() *api.Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
 }
 
 type SetExecutors struct {
@@ -2077,7 +2085,7 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"completion\"A\n" +
 	"\vFailAttempt\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xf0\x01\n" +
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xa1\x02\n" +
 	"\x03End\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x12.\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x16.bobbin.v1.FinalStatusR\x06status\x12\x1b\n" +
@@ -2085,7 +2093,8 @@ const file_resourcemanager_state_statepb_cluster_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x04 \x01(\tR\vdiagnostics\x12\x1b\n" +
 	"\tby_master\x18\x05 \x01(\bR\bbyMaster\x12(\n" +
 	"\x10event_log_sha256\x18\x06 \x01(\tR\x0eeventLogSha256\x12!\n" +
-	"\ftracking_url\x18\a \x01(\tR\vtrackingUrl\"T\n" +
+	"\ftracking_url\x18\a \x01(\tR\vtrackingUrl\x12/\n" +
+	"\bprogress\x18\b \x01(\v2\x13.bobbin.v1.ProgressR\bprogress\"T\n" +
 	"\fSetExecutors\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\rR\x03app\x122\n" +
 	"\texecutors\x18\x02 \x01(\v2\x14.bobbin.v1.ExecutorsR\texecutors\"X\n" +
@@ -2220,11 +2229,12 @@ var file_resourcemanager_state_statepb_cluster_proto_goTypes = []any{
 	(*api.Resources)(nil),       // 22: bobbin.v1.Resources
 	(*api.Exit)(nil),            // 23: bobbin.v1.Exit
 	(api.FinalStatus)(0),        // 24: bobbin.v1.FinalStatus
-	(*api.Executors)(nil),       // 25: bobbin.v1.Executors
-	(*api.Checkpoint)(nil),      // 26: bobbin.v1.Checkpoint
-	(*api.NodeInfo)(nil),        // 27: bobbin.v1.NodeInfo
-	(*api.Usage)(nil),           // 28: bobbin.v1.Usage
-	(*api.AccountUsage)(nil),    // 29: bobbin.v1.AccountUsage
+	(*api.Progress)(nil),        // 25: bobbin.v1.Progress
+	(*api.Executors)(nil),       // 26: bobbin.v1.Executors
+	(*api.Checkpoint)(nil),      // 27: bobbin.v1.Checkpoint
+	(*api.NodeInfo)(nil),        // 28: bobbin.v1.NodeInfo
+	(*api.Usage)(nil),           // 29: bobbin.v1.Usage
+	(*api.AccountUsage)(nil),    // 30: bobbin.v1.AccountUsage
 }
 var file_resourcemanager_state_statepb_cluster_proto_depIdxs = []int32{
 	1,  // 0: bobbin.state.v1.Command.ops:type_name -> bobbin.state.v1.Op
@@ -2244,32 +2254,33 @@ var file_resourcemanager_state_statepb_cluster_proto_depIdxs = []int32{
 	22, // 14: bobbin.state.v1.Grant.size:type_name -> bobbin.v1.Resources
 	23, // 15: bobbin.state.v1.Complete.exit:type_name -> bobbin.v1.Exit
 	24, // 16: bobbin.state.v1.End.status:type_name -> bobbin.v1.FinalStatus
-	25, // 17: bobbin.state.v1.SetExecutors.executors:type_name -> bobbin.v1.Executors
-	26, // 18: bobbin.state.v1.SetCheckpoint.checkpoint:type_name -> bobbin.v1.Checkpoint
-	27, // 19: bobbin.state.v1.Node.info:type_name -> bobbin.v1.NodeInfo
-	10, // 20: bobbin.state.v1.Status.outcome:type_name -> bobbin.state.v1.End
-	15, // 21: bobbin.state.v1.Status.attempts:type_name -> bobbin.state.v1.Attempt
-	22, // 22: bobbin.state.v1.Status.allocated:type_name -> bobbin.v1.Resources
-	28, // 23: bobbin.state.v1.Status.usage:type_name -> bobbin.v1.Usage
-	5,  // 24: bobbin.state.v1.Attempt.registration:type_name -> bobbin.state.v1.RegisterMaster
-	17, // 25: bobbin.state.v1.Record.header:type_name -> bobbin.state.v1.Header
-	13, // 26: bobbin.state.v1.Record.node:type_name -> bobbin.state.v1.Node
-	18, // 27: bobbin.state.v1.Record.application:type_name -> bobbin.state.v1.Application
-	19, // 28: bobbin.state.v1.Record.container:type_name -> bobbin.state.v1.Container
-	20, // 29: bobbin.state.v1.Record.granted:type_name -> bobbin.state.v1.Entry
-	20, // 30: bobbin.state.v1.Record.history:type_name -> bobbin.state.v1.Entry
-	29, // 31: bobbin.state.v1.Record.account:type_name -> bobbin.v1.AccountUsage
-	3,  // 32: bobbin.state.v1.Record.reservation:type_name -> bobbin.state.v1.Reserve
-	2,  // 33: bobbin.state.v1.Application.submit:type_name -> bobbin.state.v1.Submit
-	14, // 34: bobbin.state.v1.Application.status:type_name -> bobbin.state.v1.Status
-	25, // 35: bobbin.state.v1.Application.executors:type_name -> bobbin.v1.Executors
-	22, // 36: bobbin.state.v1.Container.size:type_name -> bobbin.v1.Resources
-	23, // 37: bobbin.state.v1.Container.exit:type_name -> bobbin.v1.Exit
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	25, // 17: bobbin.state.v1.End.progress:type_name -> bobbin.v1.Progress
+	26, // 18: bobbin.state.v1.SetExecutors.executors:type_name -> bobbin.v1.Executors
+	27, // 19: bobbin.state.v1.SetCheckpoint.checkpoint:type_name -> bobbin.v1.Checkpoint
+	28, // 20: bobbin.state.v1.Node.info:type_name -> bobbin.v1.NodeInfo
+	10, // 21: bobbin.state.v1.Status.outcome:type_name -> bobbin.state.v1.End
+	15, // 22: bobbin.state.v1.Status.attempts:type_name -> bobbin.state.v1.Attempt
+	22, // 23: bobbin.state.v1.Status.allocated:type_name -> bobbin.v1.Resources
+	29, // 24: bobbin.state.v1.Status.usage:type_name -> bobbin.v1.Usage
+	5,  // 25: bobbin.state.v1.Attempt.registration:type_name -> bobbin.state.v1.RegisterMaster
+	17, // 26: bobbin.state.v1.Record.header:type_name -> bobbin.state.v1.Header
+	13, // 27: bobbin.state.v1.Record.node:type_name -> bobbin.state.v1.Node
+	18, // 28: bobbin.state.v1.Record.application:type_name -> bobbin.state.v1.Application
+	19, // 29: bobbin.state.v1.Record.container:type_name -> bobbin.state.v1.Container
+	20, // 30: bobbin.state.v1.Record.granted:type_name -> bobbin.state.v1.Entry
+	20, // 31: bobbin.state.v1.Record.history:type_name -> bobbin.state.v1.Entry
+	30, // 32: bobbin.state.v1.Record.account:type_name -> bobbin.v1.AccountUsage
+	3,  // 33: bobbin.state.v1.Record.reservation:type_name -> bobbin.state.v1.Reserve
+	2,  // 34: bobbin.state.v1.Application.submit:type_name -> bobbin.state.v1.Submit
+	14, // 35: bobbin.state.v1.Application.status:type_name -> bobbin.state.v1.Status
+	26, // 36: bobbin.state.v1.Application.executors:type_name -> bobbin.v1.Executors
+	22, // 37: bobbin.state.v1.Container.size:type_name -> bobbin.v1.Resources
+	23, // 38: bobbin.state.v1.Container.exit:type_name -> bobbin.v1.Exit
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_state_statepb_cluster_proto_init() }
