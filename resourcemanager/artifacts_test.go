@@ -98,7 +98,7 @@ func TestAnArtifactThatEveryManagerLostCanBeUploadedAgain(t *testing.T) {
 	hash := c.mustUpload(c.admin, "program")
 	must(t, os.Remove(c.managers[0].artifactPath(hash)))
 	wantCode(t, "downloading", c.admin.Download(t.Context(), "", hash, io.Discard), codes.DataLoss)
-	c.join()
+	c.start(c.invite())
 	c.awaitVoters(2)
 	wantContent(t, c.admin, c.mustUpload(c.admin, "program"), "program")
 }
@@ -161,10 +161,7 @@ func TestANewManagerVotesOnlyOnceItHasTheArtifacts(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 1, Config{})
 	hash := c.mustUpload(c.admin, "program")
-	m := c.newManager()
-	token, err := c.admin.JoinToken(t.Context(), "manager", time.Hour)
-	must(t, err)
-	m.Join = token.GetToken()
+	m := c.invite()
 	must(t, joinCluster(t.Context(), m.Config))
 	// A folder under its name keeps the artifact from being stored.
 	must(t, os.Mkdir(m.artifactPath(hash), 0o700))

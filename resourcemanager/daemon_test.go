@@ -50,7 +50,7 @@ func startCluster(t *testing.T, managers int, template Config) *testCluster {
 	c.admin = c.connect(c.access.Token)
 	c.start(first)
 	for range managers - 1 {
-		c.join()
+		c.start(c.invite())
 	}
 	c.awaitVoters(managers)
 	return c
@@ -64,12 +64,12 @@ func (c *testCluster) newManager() *testManager {
 	return m
 }
 
-func (c *testCluster) join() *testManager {
+// invite returns a manager that will join when it starts.
+func (c *testCluster) invite() *testManager {
 	m := c.newManager()
 	token, err := c.admin.JoinToken(c.t.Context(), "manager", time.Hour)
 	must(c.t, err)
 	m.Join = token.GetToken()
-	c.start(m)
 	return m
 }
 

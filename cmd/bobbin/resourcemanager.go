@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -87,6 +88,9 @@ or that --join makes now. The folder remembers the manager's name and addresses.
 			return cli.Usagef("--artifact-retention must be at least 1m, or a program could go between its upload and its submit")
 		}
 		config.ArtifactCapacityBytes, config.Log = int64(capacity), logger()
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(50) // Most of a manager's heap is state that stays, which the default would double.
+		}
 		err := resourcemanager.Run(command.Context(), config)
 		if errors.Is(err, resourcemanager.ErrRemoved) {
 			return &cli.ExitError{Code: cli.ExitRemoved, Err: err}

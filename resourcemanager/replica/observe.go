@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -58,6 +59,11 @@ func oneIf(condition bool) float64 {
 // repeatAfter thins out raft's complaints, which come many times a second while a member is down.
 const repeatAfter = 30 * time.Second
 
+// routine is what raft warns of whenever a member joins, catches up or stops.
+var routine = []string{
+	"appendEntries rejected, sending older logs", "failed to get previous log", "failed to decode incoming command",
+}
+
 // raftLogger sends raft's warnings and errors to log.
 func raftLogger(log *slog.Logger) hclog.Logger {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
@@ -80,7 +86,11 @@ func (s *logSink) Accept(_ string, level hclog.Level, message string, args ...an
 	for i, arg := range args {
 		texts[i] = fmt.Sprint(arg)
 	}
-	s.log.Log(context.Background(), slog.LevelWarn, "raft: "+message, texts...)
+	severity := slog.LevelWarn
+	if slices.Contains(routine, message) {
+		severity = slog.LevelDebug
+	}
+	s.log.With(texts...).Log(context.Background(), severity, "raft: "+message)
 }
 
 func (s *logSink) due(message string) bool {
