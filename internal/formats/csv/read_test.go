@@ -218,6 +218,23 @@ func TestIntegersAtTheEdgesOfTheirTypes(t *testing.T) {
 	checkIntegers[uint64](t, cells)
 }
 
+func TestFloatsAreTheNearestOnes(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 5))
+	cells := []string{"-0", "5.", ".5", "1e3", "999999999999999", "9007199254740993"}
+	for range 20_000 {
+		cells = append(cells, strconv.FormatFloat(r.NormFloat64()*math.Pow10(r.IntN(14)), 'f', r.IntN(14), 64))
+	}
+	got, err := parse[float64](t, tabs, strings.Join(cells, "\n"), formattest.Whole)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, cell := range cells {
+		if want, _ := strconv.ParseFloat(cell, 64); math.Float64bits(got[i]) != math.Float64bits(want) {
+			t.Fatalf("%s gave %v", cell, got[i])
+		}
+	}
+}
+
 func TestTimes(t *testing.T) {
 	want := time.Date(2024, 1, 31, 9, 30, 0, 5e8, time.UTC)
 	got, err := parse[time.Time](t, tabs, "2024-01-31T09:30:00.5Z\n2024-01-31 09:30:00.5\n2024-01-31 10:30:00.5+01\n2024-01-31 04:00:00.5-05:30\n2024-01-31T10:30:00.5+0100\n", 50)

@@ -88,12 +88,13 @@ func parseBool(cell string) (bool, error) {
 }
 
 func numberError[V any](err error, form string) error {
-	if errors.Is(err, strconv.ErrRange) {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, strconv.ErrRange):
 		return fmt.Errorf("it does not fit in %v", reflect.TypeFor[V]())
-	} else if err != nil {
-		return errors.New("it is not " + form)
 	}
-	return nil
+	return errors.New("it is not " + form)
 }
 
 func signed[V int | int8 | int16 | int32 | int64]() column {
@@ -119,6 +120,9 @@ func unsigned[V uint | uint8 | uint16 | uint32 | uint64]() column {
 func floating[V float32 | float64]() column {
 	bits := int(unsafe.Sizeof(V(0))) * 8
 	parse := func(cell string) (V, error) {
+		if x, ok := shortDecimal(cell); ok && bits == 64 {
+			return V(x), nil
+		}
 		x, err := strconv.ParseFloat(strings.TrimSpace(cell), bits)
 		return V(x), numberError[V](err, "a number such as 1234.5, with a decimal point and no grouping")
 	}
@@ -130,6 +134,35 @@ func floating[V float32 | float64]() column {
 		return strconv.AppendFloat(buffer, float64(x), style, -1, bits)
 	}
 	return column{conversion: convert(parse, format)}
+}
+
+// shortDecimal parses the likes of -123.45 faster than strconv. With up to 15 digits
+// both parts of the division are exact, so its one rounding gives the nearest float.
+func shortDecimal(cell string) (float64, bool) {
+	digits, negative := strings.CutPrefix(cell, "-")
+	if digits == "" || digits == "." || len(digits) > 15 {
+		return 0, false
+	}
+	var n int64
+	point := -1
+	for i := range len(digits) {
+		switch c := digits[i]; {
+		case c-'0' < 10:
+			n = n*10 + int64(c-'0')
+		case c == '.' && point < 0:
+			point = i
+		default:
+			return 0, false
+		}
+	}
+	x := float64(n)
+	if point >= 0 {
+		x /= math.Pow10(len(digits) - 1 - point)
+	}
+	if negative {
+		x = -x
+	}
+	return x, true
 }
 
 func timeColumn(layout string) column {
