@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	recheckInterval   = 2 * time.Second // while the node is out of use
 	scriptTimeout     = 30 * time.Second
 	scriptOutputBytes = 16 << 10
 )
@@ -35,10 +36,14 @@ func (n *node) ready() error {
 
 func (n *node) watchHealth(ctx context.Context) {
 	for {
+		interval := n.config.HealthInterval
+		if *n.problem.Load() != "" {
+			interval = min(interval, recheckInterval)
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(n.config.HealthInterval):
+		case <-time.After(interval):
 		case <-n.checkNow:
 		}
 		if n.checkHealth(ctx); ctx.Err() == nil {

@@ -205,7 +205,7 @@ func (g Group) StopForks() {
 func (g Group) Remove() error {
 	var errs []error
 	for _, top := range g.dirs() {
-		if os.Remove(top) == nil {
+		if err := os.Remove(top); err == nil || errors.Is(err, os.ErrNotExist) {
 			continue
 		}
 		for _, dir := range slices.Backward(subtree(top)) {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/proc"
@@ -185,24 +186,31 @@ func (c *container) listen(s *supervisor.Supervisor) {
 }
 
 func (c *container) clean() {
-	c.warn("cannot remove a container's cgroup", c.removeGroup())
+	c.warn("cannot remove a container's cgroup", c.persist(c.Group.Remove))
 	if c.Dir != "" {
-		c.warn("cannot remove a container's folder", disk.RemoveTree(c.Dir))
+		c.warn("cannot remove a container's folder", c.persist(func() error { return disk.RemoveTree(c.Dir) }))
 	}
 	c.m.Files.Release(c.files)
 	close(c.cleaned)
 	c.post(cleaned{})
 }
 
-// removeGroup allows the kernel a moment to finish with processes that have just been killed.
-func (c *container) removeGroup() (err error) {
-	for pause := time.Millisecond; pause < 5*time.Second; pause *= 2 {
-		if err = c.Group.Remove(); err == nil {
-			break
+// persist repeats a step for as long as the node has no descriptors, and for a few seconds while
+// the kernel is busy with processes that have just been killed.
+func (c *container) persist(step func() error) error {
+	for pause := time.Millisecond; ; pause *= 2 {
+		err := step()
+		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+			pause = min(pause, time.Second)
+		} else if !errors.Is(err, syscall.EBUSY) || pause > 3*time.Second {
+			return err
 		}
-		time.Sleep(pause)
+		select {
+		case <-c.m.ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
 	}
-	return err
 }
 
 // withStderr adds the last words of a master that failed, which are often all that its user sees.

@@ -2,10 +2,12 @@ package container
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bobbin-cluster/bobbin/internal/units"
+	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/supervisor"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
@@ -31,6 +33,11 @@ func (c *container) explain(outcome *supervisor.Outcome) finished {
 	}
 	if usage.OutOfProcesses && outcome.Code != 0 && !outcome.Interrupted {
 		exit.Diagnostics += fmt.Sprintf("; it had reached the limit of %d processes and threads", c.m.MaxProcesses)
+	}
+	if outcome.Code != 0 && exit.GetCause() == api.ExitCause_EXIT_CAUSE_EXITED {
+		if err := disk.Check(filepath.Dir(c.Dir), units.MiB); err != nil { // The program may not have said so.
+			exit.Diagnostics += "; " + c.m.here(err.Error())
+		}
 	}
 	return finished{exit, outcome.Interrupted}
 }

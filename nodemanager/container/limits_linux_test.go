@@ -71,6 +71,24 @@ func TestTheCPUQuotaHolds(t *testing.T) {
 	}
 }
 
+func TestAFullDiskFailsAContainerWithThatCause(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, cgroup.Group{})
+	logs := filepath.Dir(filepath.Dir(h.Logs.Dir(h.claims().GetContainerId())))
+	for _, dir := range []string{logs, h.Disks.Dirs()[0]} {
+		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16k"); err != nil {
+			t.Skip("no right to mount a small disk:", err)
+		}
+		t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	}
+	h.expect(h.start(script(`cat /dev/zero >file 2>&-`)), exited, 1, "is full")
+	exit := h.exit(h.start(script(`trap '' PIPE; cat /dev/zero; exit 0`)))
+	if exit.GetCause() != nodeFault || !strings.Contains(exit.GetDiagnostics(), "no space left on device") {
+		t.Error("the exit is", exit)
+	}
+	h.expect(h.start(script("true")), exited, 0, "")
+}
+
 func TestSubGroupsHaveLimitsOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t, newGroup(t))

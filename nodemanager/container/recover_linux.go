@@ -152,8 +152,11 @@ func (c *container) watchAdopted(handle *proc.Handle, j *journal) {
 // concludeFromJournal settles a container whose supervisor is no longer there to ask.
 func (c *container) concludeFromJournal() {
 	c.supervisor.Store(nil)
-	j, err := readJournal(c.journalPath())
-	if err != nil {
+	var j *journal
+	if err := c.persist(func() (err error) {
+		j, err = readJournal(c.journalPath())
+		return err
+	}); err != nil {
 		j = new(journal)
 	}
 	if j.Outcome != nil {
