@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bobbin-cluster/bobbin/internal/archive"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
@@ -87,7 +89,7 @@ func (c *Cache) place(ctx context.Context, requester Requester, file *api.LocalF
 		}
 	}
 	if file.Content != nil {
-		if err := os.WriteFile(path, file.GetContent(), readOnly(file.GetExecutable())&0o700|0o200); err != nil {
+		if err := os.WriteFile(path, file.GetContent(), archive.ReadOnly(file.GetExecutable())&0o700|0o200); err != nil {
 			return "", err
 		}
 		return "", requester.Account.Give(path)
@@ -142,14 +144,14 @@ func sameTime(aMs, bMs int64) bool {
 
 // store downloads and verifies a file, and leaves it, or what it unpacks to, at path.
 func (c *Cache) store(ctx context.Context, file *api.LocalFile, download func(io.Writer) error, path string) error {
-	raw, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	raw, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	defer raw.Close()
 	hash := sha256.New()
 	tooLarge := fmt.Errorf("it is larger than the node's cache, %s", units.FormatSize(c.config.LimitBytes))
-	size := &meter{limitBytes: c.config.LimitBytes, exceeded: tooLarge}
+	size := &archive.Quota{LeftBytes: c.config.LimitBytes, Exceeded: tooLarge}
 	if err := download(io.MultiWriter(size, hash, raw)); err != nil {
 		return err
 	}
@@ -157,32 +159,19 @@ func (c *Cache) store(ctx context.Context, file *api.LocalFile, download func(io
 		return fmt.Errorf("its SHA-256 is %s, not %s", got, want)
 	}
 	if !file.GetArchive() {
-		return errors.Join(raw.Chmod(readOnly(file.GetExecutable())), raw.Close())
+		return errors.Join(raw.Chmod(archive.ReadOnly(file.GetExecutable())), raw.Close())
 	}
-	if err := os.Remove(path); err != nil {
+	packed := path + "~"
+	if err := os.Rename(path, packed); err != nil {
 		return err
 	}
-	return unpack(ctx, io.NewSectionReader(raw, 0, size.bytes), path, c.config.LimitBytes)
-}
-
-func readOnly(executable bool) os.FileMode {
-	if executable {
-		return 0o555
+	if err := errors.Join(archive.Unpack(ctx, packed, path, c.config.LimitBytes), os.Remove(packed)); err != nil {
+		return err
 	}
-	return 0o444
-}
-
-// meter counts what is written to it, and fails past a limit.
-type meter struct {
-	bytes, limitBytes int64
-	exceeded          error
-}
-
-func (m *meter) Write(data []byte) (int, error) { return len(data), m.add(int64(len(data))) }
-
-func (m *meter) add(bytes int64) error {
-	if m.bytes += bytes; m.bytes > m.limitBytes {
-		return m.exceeded
-	}
-	return nil
+	return filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			err = os.Chmod(path, 0o555) // Containers share it.
+		}
+		return err
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/bobbin-cluster/bobbin/internal/archive"
 	"github.com/bobbin-cluster/bobbin/internal/storage"
 )
 
@@ -49,21 +50,21 @@ func WriteURL(ctx context.Context, url string, to io.Writer) error {
 	} else if !source.Folder {
 		return files[0].copy(ctx, to)
 	}
-	archive := tar.NewWriter(to)
+	packer := tar.NewWriter(to)
 	for _, file := range files {
 		// Stores do not say what is executable, so everything is.
 		header := &tar.Header{Name: file.name, Typeflag: tar.TypeDir, Mode: 0o755, ModTime: file.info.Modified}
 		if file.info.Kind == storage.Regular {
 			header.Typeflag, header.Size = tar.TypeReg, file.info.Size
 		}
-		if err = archive.WriteHeader(header); err == nil && header.Typeflag == tar.TypeReg {
-			err = file.copy(ctx, archive)
+		if err = packer.WriteHeader(header); err == nil && header.Typeflag == tar.TypeReg {
+			err = file.copy(ctx, packer)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return archive.Close()
+	return packer.Close()
 }
 
 // listTree lists a path and all below it, parents first.
@@ -74,8 +75,8 @@ func listTree(ctx context.Context, top storage.Path) ([]sourceFile, error) {
 		switch file := files[i]; {
 		case file.info.Kind == storage.Special:
 			err = fmt.Errorf("%s is neither a file nor a folder", file.path.Quoted())
-		case len(files) > storage.MaxFiles || strings.Count(file.name, "/") >= maxDepth:
-			err = fmt.Errorf("%s has more than %d files or %d levels", top.Quoted(), storage.MaxFiles, maxDepth)
+		case len(files) > storage.MaxFiles || strings.Count(file.name, "/") >= archive.MaxDepth:
+			err = fmt.Errorf("%s has more than %d files or %d levels", top.Quoted(), storage.MaxFiles, archive.MaxDepth)
 		case file.info.Kind == storage.Folder:
 			var children []storage.Info
 			children, err = file.path.List(ctx)

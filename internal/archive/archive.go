@@ -1,4 +1,5 @@
-package localize
+// Package archive unpacks archives that cannot be trusted.
+package archive
 
 import (
 	"archive/tar"
@@ -22,19 +23,27 @@ import (
 const (
 	// entryBytes is what each entry counts for besides its content, which bounds their number too.
 	entryBytes = 4 << 10
-	maxDepth   = 64
+	// MaxDepth bounds the folders above an entry.
+	MaxDepth = 64
 )
 
 // unpacker writes an archive's entries through an os.Root, which no name or link can lead out of.
 type unpacker struct {
 	ctx   context.Context
 	root  *os.Root
-	size  *meter
+	size  *Quota
 	links []string
 }
 
-// unpack makes dir a read-only copy of what a zip, tar or gzipped tar holds.
-func unpack(ctx context.Context, archive *io.SectionReader, dir string, limitBytes int64) error {
+// Unpack makes the folder dir, and fills it with what a zip, tar or gzipped tar holds, as read-only
+// files. It refuses an entry that points outside, and stops at limitBytes. After an error, dir is
+// the caller's to remove.
+func Unpack(ctx context.Context, path, dir string, limitBytes int64) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
@@ -44,11 +53,11 @@ func unpack(ctx context.Context, archive *io.SectionReader, dir string, limitByt
 	}
 	defer root.Close()
 	tooLarge := fmt.Errorf("it unpacks to more than %s", units.FormatSize(limitBytes))
-	u := &unpacker{ctx: ctx, root: root, size: &meter{limitBytes: limitBytes, exceeded: tooLarge}}
-	stream := bufio.NewReader(archive)
+	u := &unpacker{ctx: ctx, root: root, size: &Quota{limitBytes, tooLarge}}
+	stream := bufio.NewReader(file)
 	switch magic, _ := stream.Peek(4); {
 	case bytes.Equal(magic, []byte("PK\x03\x04")), bytes.Equal(magic, []byte("PK\x05\x06")):
-		err = u.zip(archive)
+		err = u.zip(file)
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		var inflated io.Reader
 		if inflated, err = gzip.NewReader(stream); err == nil {
@@ -60,7 +69,7 @@ func unpack(ctx context.Context, archive *io.SectionReader, dir string, limitByt
 	if err != nil {
 		return err
 	}
-	return u.seal()
+	return u.checkLinks()
 }
 
 func (u *unpacker) tar(stream io.Reader) error {
@@ -72,7 +81,7 @@ func (u *unpacker) tar(stream io.Reader) error {
 		case err != nil:
 			return fmt.Errorf("it is not a whole zip, tar or gzipped tar: %w", err)
 		case header.Typeflag == tar.TypeXGlobalHeader:
-			err = u.size.add(entryBytes)
+			err = u.size.spend(entryBytes)
 		case header.Typeflag == tar.TypeLink:
 			err = u.add(header.Name, func(name string) error {
 				if !filepath.IsLocal(header.Linkname) {
@@ -90,8 +99,12 @@ func (u *unpacker) tar(stream io.Reader) error {
 	}
 }
 
-func (u *unpacker) zip(file *io.SectionReader) error {
-	archive, err := zip.NewReader(file, file.Size())
+func (u *unpacker) zip(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	archive, err := zip.NewReader(file, info.Size())
 	if err != nil {
 		return err
 	}
@@ -133,7 +146,7 @@ func (u *unpacker) entry(name string, info fs.FileInfo, target string, content i
 			return err
 		}
 		_, err = io.Copy(io.MultiWriter(u.size, file), content)
-		if err = errors.Join(err, file.Chmod(readOnly(info.Mode()&0o111 != 0)), file.Close()); err != nil {
+		if err = errors.Join(err, file.Chmod(ReadOnly(info.Mode()&0o111 != 0)), file.Close()); err != nil {
 			return err
 		}
 		return u.root.Chtimes(name, info.ModTime(), info.ModTime()) // Python's bytecode caches depend on it.
@@ -144,10 +157,10 @@ func (u *unpacker) entry(name string, info fs.FileInfo, target string, content i
 func (u *unpacker) add(name string, create func(name string) error) error {
 	if name = filepath.Clean(name); !filepath.IsLocal(name) {
 		return pointsOutside(name)
-	} else if strings.Count(name, "/") >= maxDepth {
-		return fmt.Errorf("its entry %.200q is more than %d folders deep", name, maxDepth)
+	} else if strings.Count(name, "/") >= MaxDepth {
+		return fmt.Errorf("its entry %.200q is more than %d folders deep", name, MaxDepth)
 	}
-	if err := errors.Join(u.ctx.Err(), u.size.add(entryBytes)); err != nil {
+	if err := errors.Join(u.ctx.Err(), u.size.spend(entryBytes)); err != nil {
 		return err
 	}
 	if err := u.root.MkdirAll(filepath.Dir(name), 0o700); errors.As(err, new(syscall.Errno)) {
@@ -163,21 +176,39 @@ func (u *unpacker) add(name string, create func(name string) error) error {
 	return create(name)
 }
 
-// seal refuses links that escape only by way of other links, then makes the folders read-only.
-func (u *unpacker) seal() error {
+// checkLinks refuses links that escape only by way of other links.
+func (u *unpacker) checkLinks() error {
 	for _, name := range u.links {
 		if _, err := u.root.Stat(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return pointsOutside(name)
 		}
 	}
-	return filepath.WalkDir(u.root.Name(), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			err = os.Chmod(path, 0o555)
-		}
-		return err
-	})
+	return nil
 }
 
 func pointsOutside(name string) error {
 	return fmt.Errorf("its entry %.200q points outside its folder", name)
+}
+
+// ReadOnly is the mode of a file that everyone may read and nobody may change.
+func ReadOnly(executable bool) fs.FileMode {
+	if executable {
+		return 0o555
+	}
+	return 0o444
+}
+
+// Quota is a writer that only counts, and fails with Exceeded once it has been given too much.
+type Quota struct {
+	LeftBytes int64
+	Exceeded  error
+}
+
+func (q *Quota) Write(data []byte) (int, error) { return len(data), q.spend(int64(len(data))) }
+
+func (q *Quota) spend(bytes int64) error {
+	if q.LeftBytes -= bytes; q.LeftBytes < 0 {
+		return q.Exceeded
+	}
+	return nil
 }
