@@ -37,15 +37,18 @@ func measureGrants(r *run) error {
 	if err != nil {
 		return err
 	}
-	random := rand.New(rand.NewPCG(1, 2))
+	random, each := rand.New(rand.NewPCG(1, 2)), max(r.size("containers", 50_000)/masters, 1)
 	for i := range masters {
-		job := load.Job{Queue: queueName(i % queues), Size: mixedSize(random), Containers: max(r.size("containers", 50_000)/masters, 1), Brief: true}
+		job := load.Job{Queue: queueName(i % queues), Size: mixedSize(random), Containers: each, Brief: true}
 		if err := simulator.AddMaster(job); err != nil {
 			return err
 		}
 	}
-	if err := simulator.Sleep(2 * time.Second); err != nil {
-		return err
+	// The clock starts once the first wave of containers has ended.
+	for simulator.Completed.Load() < int64(each*masters) {
+		if err := simulator.Sleep(50 * time.Millisecond); err != nil {
+			return err
+		}
 	}
 	began, granted, completed := time.Now(), simulator.Granted.Load(), simulator.Completed.Load()
 	if err := simulator.Sleep(time.Duration(r.size("seconds", 10)) * time.Second); err != nil {

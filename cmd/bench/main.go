@@ -60,7 +60,7 @@ func newCommand() *cobra.Command {
 	var o options
 	command := &cobra.Command{
 		Use: "bench [ROW...]", Short: "Measure Bobbin, beside its peers",
-		RunE: func(command *cobra.Command, names []string) error { return o.bench(command, names) },
+		RunE: o.bench,
 	}
 	flags := command.Flags()
 	flags.BoolVar(&o.list, "list", false, "list the rows")

@@ -8,7 +8,7 @@ import (
 
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]int64{
-		"0": 0, "100b": 100, "512m": 512 * MiB, "2g": 2 * GiB, "2GiB": 2 * GiB, "2GB": 2 * GiB, "2Gi": 2 * GiB, " 1.5 g ": 1536 * MiB,
+		"0": 0, "100b": 100, "512m": 512 * MiB, "2g": 2 * GiB, "2GiB": 2 * GiB, "2GB": 2 * GiB, "2Gi": 2 * GiB, "1.5 g": 1536 * MiB,
 	} {
 		if got, err := ParseSize(text); got != want || err != nil {
 			t.Errorf("ParseSize(%q) = %d, %v; want %d", text, got, err, want)

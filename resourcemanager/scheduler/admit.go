@@ -49,7 +49,7 @@ func (s *Scheduler) Admit(spec Application) (string, error) {
 		return "", errNegativeTime
 	}
 	if spec.Master != nil {
-		err = s.checkFit(leaf, "the master", spec.Master, spec.Labels, 1)
+		err = s.checkFit(leaf, "the master", spec.Master, slices.Concat(spec.Labels, spec.MasterLabels), 1)
 	}
 	if err == nil && spec.Executor != nil {
 		err = s.checkFit(leaf, "an executor", spec.Executor, spec.Labels, 1)
@@ -72,10 +72,10 @@ func (s *Scheduler) checkFit(q *queue, what string, size *api.Resources, labels 
 	if len(labels) > maxLabels || slices.ContainsFunc(labels, func(l string) bool { return len(l) > maxLabelLength }) {
 		return fmt.Errorf("%s may name %d labels of %d bytes each at most", what, maxLabels, maxLabelLength)
 	}
-	for name, amount := range size.GetNamed() {
-		if !slices.Contains(s.dimensions, name) && (len(s.nodes) > 0 && amount > 0 || len(s.dimensions) >= maxDimensions) {
-			return fmt.Errorf("%s needs %s, but no node has all of those kinds; the cluster has %s",
-				what, size.Text(), s.dimensions.resources(s.installed).Text())
+	for _, name := range sortedKeys(size.GetNamed()) {
+		if amount := size.GetNamed()[name]; amount > 0 && !slices.Contains(s.dimensions, name) && (len(s.nodes) > 0 || len(s.dimensions) >= maxDimensions) {
+			return fmt.Errorf("%s needs %s, but no node has any; the cluster has %s",
+				what, api.ResourceText(name, amount), s.dimensions.resources(s.installed).Text())
 		}
 	}
 	if q.largest != nil && (size.Cores > q.largest.Cores || size.MemoryBytes > q.largest.MemoryBytes) {
@@ -132,7 +132,7 @@ func (s *Scheduler) checkTogether(q *queue, spec *Application, nd need) error {
 	if len(s.nodes) == 0 || spec.Master == nil {
 		return nil
 	}
-	master := s.shapeOf(spec.Master, spec.Labels)
+	master := s.masterShape(spec)
 	what, both := "the master and "+counted(nd.count, "executor")+" need", master.size.plus(nd.size, nd.count)
 	if !s.fitTogether(master, nd, true) {
 		return fmt.Errorf("%s %s at once, which does not fit on %s with %s", what,

@@ -35,7 +35,7 @@ func (s *Scheduler) AskMaster(id AppID) {
 	if a == nil || a.removed || a.evicted || a.Master == nil {
 		return
 	}
-	k := &ask{Ask: Ask{Count: 1, Size: a.Master}, shape: s.shapeOf(a.Master, a.Labels), app: a, master: true}
+	k := &ask{Ask: Ask{Count: 1, Size: a.Master}, shape: s.masterShape(&a.Application), app: a, master: true}
 	s.replaceAsks(a, []*ask{k})
 }
 

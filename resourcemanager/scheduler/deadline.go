@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// maxEvictions keeps a round short, since each reason takes a look at every node.
+const maxEvictions = 64
+
 // deadline returns when the application must be evicted, and whether that is for not having started.
 func (a *app) deadline() (at time.Time, toStart bool) {
 	after := func(own, queue time.Duration) (t time.Time) {
@@ -40,14 +43,17 @@ func (s *Scheduler) evictOverdue(now time.Time) {
 		}
 	}
 	slices.SortFunc(overdue, compareAges)
+	if len(overdue) > maxEvictions {
+		overdue, s.nextDeadline = overdue[:maxEvictions], now
+	}
 	for _, a := range overdue {
 		at, toStart := a.deadline()
 		reason := fmt.Sprintf("it passed its lifetime of %v", at.Sub(a.Submitted))
 		if toStart {
 			reason = fmt.Sprintf("it did not start within %v", at.Sub(a.Submitted))
 		}
-		if why := s.Explain(a.ID); why != "" && !a.started {
-			reason += ": " + why
+		if !a.started && len(a.asks) > 0 {
+			reason += ": " + s.Explain(a.ID)
 		}
 		s.evict(a, reason)
 	}

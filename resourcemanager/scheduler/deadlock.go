@@ -50,7 +50,7 @@ func (r *round) breakDeadlock() {
 		tried[winner.need] = true
 		// Its own master may be the one in the way, and moves if it has somewhere better to go.
 		movers := slices.Concat(stuck[:i], stuck[i+1:])
-		if winner.Master != nil && r.fitTogether(r.shapeOf(winner.Master, winner.Labels), winner.need, false) && r.allowsOwnMaster(winner) {
+		if winner.Master != nil && r.fitTogether(r.masterShape(&winner.Application), winner.need, false) && r.allowsOwnMaster(winner) {
 			movers = slices.Insert(movers, 0, winner)
 		}
 		var masters []*container

@@ -50,7 +50,7 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 		fmt.Fprintf(&many, "  q%d:\n", i)
 	}
 	for text, want := range map[string]string{
-		"queues:\n  a:\n    guarentee: 100%":                         `line 3: in queue a, unknown key "guarentee"; the nearest is "guarantee"`,
+		"queues:\n  a:\n    guaranteed: 100%":                        `line 3: in queue a, unknown key "guaranteed"; the nearest is "guarantee"`,
 		"queues:\n  a: {guarantee: 1}":                               `line 2: guarantee is "1"; it must be a percentage`,
 		"queues:\n  a: {guarantee: NaN%}":                            `line 2: guarantee is "NaN%"`,
 		"queues:\n  a: {maximum: 0%}":                                `line 2: maximum is "0%"`,

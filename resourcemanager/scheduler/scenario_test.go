@@ -24,7 +24,7 @@ var epoch = time.Unix(1_000_000, 0)
 // it has one. In a "do" block each line is one of these, and "run" alone calls Schedule:
 //
 //	node ID... size=S [rack=R] [labels=(L,...)] [closed]    remove ID
-//	submit APP... [user=U] [groups=] [queue=Q] [master=S] [executor=S] [priority=P] [deadline=D] [lifetime=D]
+//	submit APP... [user=U] [groups=] [queue=Q] [master=S [labels=]] [executor=S] [priority=P] [deadline=D] [lifetime=D]
 //	ask APP... n=N [size=S] [labels=] [nodes=] [racks=] [exclude=] [strict] [gang] [pack]
 //	release APP.SEQ...    finish APP...    retry APP    failover
 //	run [for=D] [limit=N] [quiet]    why APP...    usage    largest QUEUE...
@@ -197,7 +197,7 @@ func (sc *scenario) doTo(subject, command string, o options) {
 
 func (sc *scenario) submit(id AppID, o options) {
 	spec := Application{
-		ID: id, Name: fmt.Sprint("app", id), User: o.text("user", "alice"), Groups: o["groups"], Queue: o.text("queue", ""),
+		ID: id, Name: fmt.Sprint("app", id), User: o.text("user", "alice"), Groups: o["groups"], MasterLabels: o["labels"], Queue: o.text("queue", ""),
 		Priority: int32(o.number("priority", "0")), Submitted: sc.now, Master: o.size("master", ""), Executor: o.size("executor", ""),
 		StartDeadline: o.duration("deadline"), Lifetime: o.duration("lifetime"),
 	}

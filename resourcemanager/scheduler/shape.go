@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
@@ -42,6 +43,10 @@ func (s *Scheduler) shapeOf(size *api.Resources, labels []string) *shape {
 		want: summary{cores: v[cores], memory: v[memory], traits: labelTraits(labels...) | resourceTraits(v)},
 	}
 	return s.shapes[key]
+}
+
+func (s *Scheduler) masterShape(spec *Application) *shape {
+	return s.shapeOf(spec.Master, slices.Concat(spec.Labels, spec.MasterLabels))
 }
 
 func (s *Scheduler) countWanted(k *ask, change int) {

@@ -48,8 +48,9 @@ type Application struct {
 	Master *api.Resources
 	// Executor is the size of the other containers, if known. Masters leave room for one.
 	Executor *api.Resources
-	// Labels must all be on any node that runs a container of the application.
-	Labels []string
+	// Labels must all be on any node that runs a container of the application, and MasterLabels
+	// too on the one that runs its master.
+	Labels, MasterLabels []string
 	// StartDeadline bounds the wait for a first container, and Lifetime the whole run. Both
 	// count from Submitted. Zero means the queue's limit, which also caps any other value.
 	StartDeadline, Lifetime time.Duration

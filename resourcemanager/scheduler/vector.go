@@ -113,6 +113,9 @@ func (ds *dimensions) vector(r *api.Resources) vector {
 		return v
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.GetNamed())) {
+		if r.GetNamed()[name] == 0 {
+			continue
+		}
 		d := slices.Index(*ds, name)
 		if d < 0 {
 			d, *ds = len(*ds), append(*ds, name)
