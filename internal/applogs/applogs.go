@@ -32,6 +32,8 @@ type Selection struct {
 	Container   string         // just this one, if set
 	Stream      *api.LogStream // just this one, if set
 	Follow      bool
+	// Receive, if set, takes the output in place of the writer, from several goroutines.
+	Receive func(client.Output) error
 }
 
 // source is one container's output.
@@ -76,6 +78,9 @@ func (v *viewer) source(container, node string) *source {
 	}
 	if v.sources[container] == nil {
 		receive := func(o client.Output) error { return v.printer.print(o, node) }
+		if v.Receive != nil {
+			receive = v.Receive
+		}
 		v.sources[container] = &source{id: id, node: node, cursor: client.LogCursor{Container: container, Receive: receive}}
 	}
 	return v.sources[container]

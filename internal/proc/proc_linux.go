@@ -173,3 +173,19 @@ func (t Table) Descendants(of ID) []Process {
 	}
 	return found
 }
+
+// TreeBytes adds up resident sizes. Those count shared and file pages again and again, so a sum
+// over the limit is taken a second, slower way.
+func TreeBytes(tree []Process, limit int64) int64 {
+	var resident, private int64
+	for _, p := range tree {
+		resident += p.ResidentBytes
+	}
+	if resident <= limit {
+		return resident
+	}
+	for _, p := range tree {
+		private += p.PrivateBytes()
+	}
+	return private
+}

@@ -3,7 +3,6 @@ package container
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // devicePool hands out devices by id, so that no two containers share one.
@@ -43,15 +42,4 @@ func (p devicePool) mark(devices map[string][]string, busy bool) {
 			p.busy[device{kind, id}] = busy
 		}
 	}
-}
-
-// deviceVariables tells a program its devices. An empty list matters too: CUDA reads a missing one as "all".
-func deviceVariables(kind string, ids []string) map[string]string {
-	list := strings.Join(ids, ",")
-	name := strings.ToUpper(strings.NewReplacer("-", "_", ".", "_", "/", "_").Replace(kind))
-	env := map[string]string{"BOBBIN_DEVICES_" + name: list}
-	if kind == "gpu" {
-		env["CUDA_VISIBLE_DEVICES"] = list
-	}
-	return env
 }

@@ -39,7 +39,7 @@ func (c *container) sampleMemory(table func() proc.Table) {
 	usage := c.Group.Usage()
 	used, over := usage.MemoryBytes, usage.OutOfMemory // On v1 the kernel kills one process, and we the rest.
 	if c.Group.IsZero() {
-		used = treeBytes(table().Descendants(*supervisor), limit)
+		used = proc.TreeBytes(table().Descendants(*supervisor), limit)
 		over = limit > 0 && used > limit
 	}
 	if c.supervisor.Load() != supervisor {
@@ -51,20 +51,4 @@ func (c *container) sampleMemory(table func() proc.Table) {
 	if over {
 		c.post(stopRequested{&api.Exit{Cause: api.ExitCause_EXIT_CAUSE_MEMORY_LIMIT, Diagnostics: c.overLimit(max(peak, limit))}})
 	}
-}
-
-// treeBytes adds up resident sizes. Those count shared and file pages again and again, so a sum
-// over the limit is taken a second, slower way.
-func treeBytes(tree []proc.Process, limit int64) int64 {
-	var resident, private int64
-	for _, p := range tree {
-		resident += p.ResidentBytes
-	}
-	if resident <= limit {
-		return resident
-	}
-	for _, p := range tree {
-		private += p.PrivateBytes()
-	}
-	return private
 }

@@ -105,7 +105,7 @@ func (c *container) environment(owner account.Account) (map[string]string, error
 	env[api.EnvContainerID] = c.id
 	env[api.EnvContainerDir] = c.Dir
 	for name := range c.m.Devices {
-		maps.Copy(env, deviceVariables(name, c.Devices[name]))
+		maps.Copy(env, api.DeviceVariables(name, c.Devices[name]))
 	}
 	services, err := c.m.Services(c.Claims, c.Spec, owner)
 	maps.Copy(env, services)

@@ -1,12 +1,14 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 
 	"google.golang.org/grpc"
@@ -35,8 +37,17 @@ func (c *Client) Upload(ctx context.Context, path string) (Artifact, error) {
 		return Artifact{}, err
 	}
 	defer file.Close()
+	return c.store(ctx, path, file)
+}
+
+// UploadBytes is Upload for content that is in no file.
+func (c *Client) UploadBytes(ctx context.Context, data []byte) (Artifact, error) {
+	return c.store(ctx, "the application's data", bytes.NewReader(data))
+}
+
+func (c *Client) store(ctx context.Context, path string, file io.ReaderAt) (Artifact, error) {
 	hash := sha256.New()
-	size, err := io.Copy(hash, file)
+	size, err := io.Copy(hash, io.NewSectionReader(file, 0, math.MaxInt64))
 	if err != nil {
 		return Artifact{}, err
 	}
