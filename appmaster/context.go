@@ -3,22 +3,16 @@ package appmaster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 
-	"github.com/bobbin-cluster/bobbin/appmaster/dag"
 	"github.com/bobbin-cluster/bobbin/appmaster/events"
 	"github.com/bobbin-cluster/bobbin/appmaster/graph"
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
 	"github.com/bobbin-cluster/bobbin/internal/progress"
 	"github.com/bobbin-cluster/bobbin/internal/submit"
-	"github.com/bobbin-cluster/bobbin/internal/units"
 )
-
-// maxRecipeBytes bounds a job's arguments, which every executor receives.
-const maxRecipeBytes = 512 << 20
 
 // Context is the driver as a program sees it: pass it to a job's Run. It is safe for
 // concurrent use, and jobs that are run at once share the executors. As a
@@ -129,34 +123,3 @@ func (c *Context) ConfirmAttempt() error {
 }
 
 func (c *Context) interruption() error { return cmp.Or(context.Cause(c.driver.ctx), context.Cause(c)) }
-
-// RunPlan implements [graph.Runner].
-func (c *Context) RunPlan(plan *graph.Plan, partitions []int) (graph.Outcome, error) {
-	if size := int64(len(plan.Recipe)); size > maxRecipeBytes {
-		return graph.Outcome{}, fmt.Errorf("job %s: its arguments come to %s, over the limit of %s",
-			plan.Name, units.FormatSize(size), units.FormatSize(maxRecipeBytes))
-	}
-	type ending struct {
-		outcome graph.Outcome
-		err     error
-	}
-	d, ended := c.driver, make(chan ending, 1)
-	defer d.settleDisplay()
-	if c.interruption() == nil {
-		var id int
-		d.Post(func() {
-			id = d.dag.Submit(dag.Job{
-				Plan: plan, Partitions: partitions, Group: c.group, Pool: c.pool,
-				Done: func(outcome graph.Outcome, err error) { ended <- ending{outcome, err} },
-			})
-		})
-		select {
-		case e := <-ended:
-			return e.outcome, e.err
-		case <-d.ctx.Done():
-		case <-c.Done():
-		}
-		d.Post(func() { d.dag.CancelJob(id, c.interruption()) })
-	}
-	return graph.Outcome{}, fmt.Errorf("job %s: %w", plan.Name, c.interruption())
-}

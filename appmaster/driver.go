@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/panics"
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
 	"github.com/bobbin-cluster/bobbin/internal/progress"
+	"github.com/bobbin-cluster/bobbin/internal/userstate"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -56,6 +57,14 @@ type driver struct {
 	environment  graph.Environment
 	parallelism  atomic.Int64
 	lastInstance atomic.Uint32
+
+	// clusterKeeper is nil if the folder must do.
+	clusterKeeper cm.Keeper
+	folder        struct {
+		once sync.Once
+		app  *userstate.Application
+		err  error
+	}
 
 	cleanUps []func() error
 	stopOnce sync.Once
@@ -116,6 +125,9 @@ func (d *driver) start() error {
 	d.environment = graph.Environment{
 		ApplicationID: attempt.ApplicationID, Attempt: attempt.Number, WorkDir: d.config.WorkDir,
 		Node: cmp.Or(os.Getenv(api.EnvNode), hostname), TaskMemory: capacity.MemoryBytes / int64(capacity.Cores),
+	}
+	if d.clusterKeeper = attempt.Keeper; attempt.Keeper == nil && d.config.Manifest != nil {
+		_, _ = d.ownFolder() // It warns.
 	}
 	d.noteCapacity()
 	d.application = &events.Application{
@@ -181,6 +193,7 @@ func (d *driver) stop(cause error) error {
 		defer cancel()
 		d.stopErr = errors.Join(earlier, panics.Catch(func() error { return d.backend.Stop(ctx, outcome) }))
 		d.close()
+		d.stopErr = errors.Join(d.stopErr, d.closeFolder(cause == nil))
 		for _, cleanUp := range slices.Backward(d.cleanUps) {
 			d.stopErr = errors.Join(d.stopErr, cleanUp())
 		}

@@ -102,13 +102,21 @@ func drive(ctx context.Context, run func(*Context) error) error {
 	if err := submit.Complete(config); err != nil {
 		return err
 	}
-	options := Options{Config: config}
 	switch {
 	case onCluster:
 		executor.LimitMemory(config.Driver.MemoryBytes)
 	case config.DeployMode == cm.ClusterMode:
 		return submit.ToCluster(ctx, cm.Default, config, os.Stdout, os.Stderr)
-	default:
+	}
+	return Run(ctx, config, run)
+}
+
+// Run is the driver's part of [Main], for a program that has its own command line and has
+// called [Init]. It shows progress on stderr, and returns once the application has ended.
+// An error that [Exit] made carries its code.
+func Run(ctx context.Context, config *cm.Config, run func(*Context) error) error {
+	options := Options{Config: config}
+	if config.DeployMode == cm.ClientMode {
 		options.display = progress.New(os.Stderr)
 	}
 	c, err := NewContext(ctx, options)

@@ -41,8 +41,9 @@ func (d *driver) showProgress(last bool) {
 }
 
 // settleDisplay takes a job's bars off the terminal before the program can print over them.
-func (d *driver) settleDisplay() {
-	if d.display.HasBars() {
+// A program that follows its tasks also gets the plain lines out before its own last word.
+func (d *driver) settleDisplay(followed bool) {
+	if d.display.HasBars() || followed {
 		d.showProgress(false)
 	}
 }

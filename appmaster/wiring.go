@@ -37,6 +37,10 @@ func (d *driver) tellDAG(event func()) { d.dagEvents = append(d.dagEvents, event
 
 func (d *driver) TaskEnded(end cm.TaskEnd) { d.tellDAG(func() { d.dag.TaskEnded(end) }) }
 
+func (d *driver) TaskSent(task cm.Task, message []byte) {
+	d.tellDAG(func() { d.dag.TaskSent(task, message) })
+}
+
 func (d *driver) TaskSetFinished(set *cm.TaskSet) { d.tellDAG(func() { d.dag.TaskSetFinished(set) }) }
 
 func (d *driver) TaskSetFailed(set *cm.TaskSet, cause error) {

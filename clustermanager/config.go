@@ -37,6 +37,8 @@ type Config struct {
 	Files, Archives []string
 	// FilesDir is where the driver has them, by base name. It sets this before Start.
 	FilesDir string
+	// Manifest is for the driver alone, and is kept for a retry. It may be large, and hold secrets.
+	Manifest []byte `json:"-"`
 	// Env is set on the driver and every executor.
 	Env map[string]string
 	// User holds the settings of the program and of cluster managers that it links.
@@ -69,6 +71,8 @@ type ExecutorConfig struct {
 	Cores       int
 	MemoryBytes int64
 	Resources   map[string]int
+	// SubGroups asks nodes to let executors make cgroups within their own.
+	SubGroups bool
 	// Timeout is how long an executor may be silent.
 	Timeout time.Duration
 }

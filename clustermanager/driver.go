@@ -39,6 +39,8 @@ type Driver interface {
 // it hears makes it call back before the current turn of the loop is over.
 type Events interface {
 	TaskEnded(TaskEnd)
+	// TaskSent carries an independent task's message. The task waits to be acknowledged.
+	TaskSent(task Task, message []byte)
 	// TaskSetFinished follows the end of the task that completed the set.
 	TaskSetFinished(*TaskSet)
 	TaskSetFailed(set *TaskSet, cause error)

@@ -36,6 +36,8 @@ type Application interface {
 	ID() string
 	// Follow copies the driver's output and reports its progress until it has ended.
 	Follow(ctx context.Context, stdout, stderr io.Writer, report func(Progress)) (Outcome, error)
+	// Kill ends the application.
+	Kill(context.Context) error
 	// Close lets go of the application, which runs on.
 	Close() error
 }

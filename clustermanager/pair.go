@@ -49,6 +49,10 @@ type StageRunner interface {
 	PartitionDone(stage, partition int)
 	// Rerun makes a finished partition of a running set pending again.
 	Rerun(stage, partition int)
+	// Pause stops, or resumes, the launching of a stage's tasks.
+	Pause(stage int, paused bool)
+	// Acknowledge lets a task go on that has sent a message.
+	Acknowledge(TaskID)
 	// LastTask returns the highest id given out. Ids rise, so it dates an event.
 	LastTask() TaskID
 }
@@ -91,6 +95,9 @@ type Attempt struct {
 	ApplicationID string
 	// Number counts from 1.
 	Number int
+	// Keeper is set if the cluster keeps the application's record, its checkpoint and its
+	// executors' output. Otherwise the driver uses the user's state folder.
+	Keeper Keeper
 }
 
 // Capacity describes an application's executors, which are all alike.

@@ -24,9 +24,18 @@ type TaskSet struct {
 	Partitions []int32
 	// Locations, if set, says where a partition would best run.
 	Locations func(partition int) []Location
-	// Cores and Resources are what each task holds.
-	Cores     int
-	Resources map[string]int
+	// Cores, MemoryBytes and Resources are what each task holds.
+	Cores       int
+	MemoryBytes int64
+	Resources   map[string]int
+	// Caps limit how many tasks run at once.
+	Caps []Cap
+	// Independent tasks may send messages, and never fail their set by running out of
+	// tries: each runs again Retries times, and is then given up.
+	Independent bool
+	Retries     int
+	// Input, if set, makes what a partition's task is launched with.
+	Input func(partition int) []byte
 	// Barrier tasks start all at once, and are never retried alone.
 	Barrier bool
 	// SideEffects tasks are never speculated.
@@ -36,6 +45,12 @@ type TaskSet struct {
 
 	// Payloads tell an executor what the tasks are. Each is sent to it once.
 	Payloads []*protocol.Load
+}
+
+// Cap is a limit on tasks at once, which all the sets that name it share.
+type Cap struct {
+	Name  string
+	Tasks int
 }
 
 // Location is a host and, for cached data, the executor on it.
@@ -64,6 +79,8 @@ type TaskEnd struct {
 	Data    []byte
 	Message string
 	RunTime time.Duration
+	// GivenUp marks the last try of an independent task that failed.
+	GivenUp bool
 }
 
 // Locality is how near a task runs to its data, best first.

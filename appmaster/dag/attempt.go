@@ -54,10 +54,14 @@ func (s *Scheduler) submit(st *stage, j *job) {
 	st.set = &cm.TaskSet{
 		Stage: st.id, Attempt: st.attempts, Job: j.id, Pool: j.Pool, Name: st.last.Name,
 		Partitions: st.missingPartitions(),
-		Cores:      st.needs.Cores, Resources: st.needs.Resources, Barrier: st.barrier,
+		Cores:      st.needs.Cores, MemoryBytes: st.needs.MemoryBytes, Resources: st.needs.Resources, Caps: st.caps, Barrier: st.barrier,
 		Collects:    st.shuffle == nil,
 		SideEffects: st.shuffle == nil && j.Plan.SideEffects,
 		Payloads:    []*protocol.Load{j.recipe, s.newPayload(wire.Encode(s.describeWork(st)))},
+	}
+	if f := st.feed; f != nil {
+		st.set.Independent, st.set.Retries, st.set.Input = true, f.Retries, f.Input
+		st.set.Collects, st.set.SideEffects = false, true
 	}
 	if st.placed {
 		st.set.Locations = s.locator(st)
@@ -71,6 +75,9 @@ func (s *Scheduler) submit(st *stage, j *job) {
 	s.show(st)
 	s.emit(events.Event{Type: events.StageStarted, Stage: st.describe()}, nil)
 	s.fx.Submit(st.set)
+	if st.feed != nil && st.feed.paused {
+		s.fx.Pause(st.id, true)
+	}
 }
 
 func (s *Scheduler) describeWork(st *stage) wire.Stage {

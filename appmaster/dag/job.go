@@ -16,6 +16,9 @@ type Job struct {
 	// Partitions picks some of the last node's partitions. Nil means all.
 	Partitions  []int
 	Group, Pool string
+	// Deliver takes what is for the plan's feed, and must not block. Each delivery is then
+	// to be passed to Received.
+	Deliver func(graph.Delivery)
 	// Done is called exactly once.
 	Done func(graph.Outcome, error)
 }
@@ -54,6 +57,9 @@ func (s *Scheduler) Submit(request Job) int {
 }
 
 func checkPartitions(request Job) error {
+	if request.Plan.Feed != nil && newPipeline(request.Plan.Final).barrier {
+		return errors.New("the tasks of a barrier stage fail together, so they cannot have a feed")
+	}
 	sorted := slices.Sorted(slices.Values(request.Partitions))
 	for i, p := range sorted {
 		if count := request.Plan.Final.Partitions; p < 0 || p >= count {
@@ -95,7 +101,7 @@ func (j *job) describe() *events.Job {
 
 func (s *Scheduler) succeed(j *job) {
 	outcome := graph.Outcome{Results: j.final.results, Counters: map[string]int64{}}
-	if j.Partitions != nil && j.Plan.Result != nil {
+	if j.Partitions != nil && j.final.results != nil {
 		outcome.Results = make([][]byte, len(j.Partitions))
 		for i, p := range j.Partitions {
 			outcome.Results[i] = j.final.results[j.final.indexOf(p)]

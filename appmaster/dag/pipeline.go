@@ -1,6 +1,11 @@
 package dag
 
-import "github.com/bobbin-cluster/bobbin/appmaster/graph"
+import (
+	"slices"
+
+	"github.com/bobbin-cluster/bobbin/appmaster/graph"
+	cm "github.com/bobbin-cluster/bobbin/clustermanager"
+)
 
 // pipeline is a node with all that its tasks compute without a shuffle.
 type pipeline struct {
@@ -9,6 +14,7 @@ type pipeline struct {
 	cachedNodes []*graph.Node
 
 	needs                 graph.Needs
+	caps                  []cm.Cap
 	barrier, unrepeatable bool
 	// placed says that some node cares where it runs.
 	placed bool
@@ -24,6 +30,12 @@ func newPipeline(last *graph.Node) *pipeline {
 			p.cachedNodes = append(p.cachedNodes, node)
 		}
 		p.needs.Cores = max(p.needs.Cores, node.Needs.Cores)
+		p.needs.MemoryBytes = max(p.needs.MemoryBytes, node.Needs.MemoryBytes)
+		for _, c := range node.Needs.Caps {
+			if !slices.ContainsFunc(p.caps, func(other cm.Cap) bool { return other.Name == c.Name }) {
+				p.caps = append(p.caps, cm.Cap(c))
+			}
+		}
 		for name, need := range node.Needs.Resources {
 			if p.needs.Resources == nil {
 				p.needs.Resources = map[string]int{}

@@ -30,9 +30,11 @@ type stage struct {
 	done    []bool
 	missing int
 
-	outputs  []mapOutput
-	sizes    []uint64
-	results  [][]byte
+	outputs []mapOutput
+	sizes   []uint64
+	results [][]byte
+	// feed, if set, takes the place of results.
+	feed     *feed
 	counters counters
 	// generation changes whenever a rerun may have changed what the stage yields.
 	generation int
@@ -108,7 +110,7 @@ func (st *stage) settle(tasks int) {
 	st.settled, st.missing, st.done = true, tasks, make([]bool, tasks)
 	if st.shuffle != nil {
 		st.outputs, st.sizes = make([]mapOutput, tasks), make([]uint64, st.shuffle.Partitions)
-	} else {
+	} else if st.feed == nil {
 		st.results = make([][]byte, tasks)
 	}
 }
@@ -155,6 +157,9 @@ func (s *Scheduler) mapStage(shuffle *graph.Shuffle) *stage {
 
 func (s *Scheduler) newResultStage(j *job) *stage {
 	st := s.newStage(j.Plan.Final, nil)
+	if j.Plan.Feed != nil {
+		st.feed, st.mergeable = &feed{Feed: j.Plan.Feed, deliver: j.Deliver}, false
+	}
 	switch {
 	case j.Plan.Result == nil:
 		st.settle(0)

@@ -28,20 +28,28 @@ func (s *Scheduler) TaskEnded(end cm.TaskEnd) {
 	s.emit(events.Event{Type: events.TaskEnded, Task: task, Error: end.Message}, nil)
 
 	st := s.stages[end.Set.Stage]
+	if st == nil || end.Set.Attempt < st.oldestValid {
+		return
+	}
+	if st.feed != nil && err == nil {
+		s.deliverEnd(st, end, result)
+	}
 	switch {
-	case st == nil || end.Set.Attempt < st.oldestValid:
 	case err != nil:
 		s.abort(st, fmt.Errorf("reading the result of task %d: %w", end.Partition, err))
 	case end.Kind == protocol.Report_SUCCEEDED:
 		st.latest.bytes.Add(task.Bytes)
 		s.taskSucceeded(st, end, result)
+	case end.GivenUp:
+		st.latest.progress.Failed++
+		s.taskSucceeded(st, end, result) // as far as the stage is concerned
 	case end.Set.Attempt < st.attempts-1:
 		// What an earlier attempt ran into has been dealt with.
 	case end.Kind == protocol.Report_FETCH_FAILED:
 		s.fetchFailed(st, end)
 	case st.barrier && end.Kind != protocol.Report_FAILED_PERMANENTLY:
 		s.attemptFailed(st, fmt.Errorf("task %d failed on %s: %s", end.Partition, end.Executor.Node, end.Message))
-	case end.Kind == protocol.Report_FAILED || end.Kind == protocol.Report_FAILED_PERMANENTLY:
+	case end.Kind == protocol.Report_FAILED && st.feed == nil || end.Kind == protocol.Report_FAILED_PERMANENTLY:
 		st.latest.progress.Failed++
 	}
 }
@@ -79,9 +87,9 @@ func (s *Scheduler) taskSucceeded(st *stage, end cm.TaskEnd, result wire.Result)
 	if st.set != nil && end.Set != st.set {
 		s.fx.PartitionDone(st.id, end.Partition)
 	}
-	if st.shuffle == nil {
+	if st.results != nil {
 		st.results[index] = result.Value
-	} else if changed := st.register(index, end, result.Output); changed {
+	} else if st.shuffle != nil && st.register(index, end, result.Output) {
 		s.outputChanged(st)
 		s.advanceAll(s.jobs)
 	}

@@ -4,16 +4,22 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
 // devices holds the free units of each named resource, by id.
 type devices map[string][]string
 
-// findDevices numbers each resource's units from 0, but for GPUs that the node has named.
+// findDevices numbers each resource's units from 0, but for those that the node has named.
 func findDevices(amounts map[string]int) devices {
 	found := devices{}
 	for name, amount := range amounts {
-		if ids := strings.Split(os.Getenv("CUDA_VISIBLE_DEVICES"), ","); name == "gpu" && ids[0] != "" && len(ids) >= amount {
+		variable := api.DevicesVariable(name)
+		if name == "gpu" {
+			variable = api.EnvGPUs // Slurm sets it too.
+		}
+		if ids := strings.Split(os.Getenv(variable), ","); ids[0] != "" && len(ids) >= amount {
 			found[name] = ids[:amount]
 			continue
 		}

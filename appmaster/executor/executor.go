@@ -31,12 +31,13 @@ type Executor struct {
 	stop    context.CancelCauseFunc
 	runners sync.WaitGroup
 
-	mu        sync.Mutex
-	payloads  map[int64]*payload
-	queue     []*task
-	running   []*task
-	freeCores int
-	devices   devices
+	mu         sync.Mutex
+	payloads   map[int64]*payload
+	queue      []*task
+	running    []*task
+	freeCores  int
+	freeMemory int64
+	devices    devices
 }
 
 var _ cm.Executor = (*Executor)(nil)
@@ -45,7 +46,7 @@ var _ cm.Executor = (*Executor)(nil)
 func New(spec cm.ExecutorSpec, worker *graph.Worker, report func(*protocol.Report)) *Executor {
 	e := &Executor{
 		spec: spec, worker: worker, report: report, idle: make(chan *task),
-		payloads: map[int64]*payload{}, freeCores: spec.Cores, devices: findDevices(spec.Resources),
+		payloads: map[int64]*payload{}, freeCores: spec.Cores, freeMemory: spec.MemoryBytes, devices: findDevices(spec.Resources),
 	}
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	return e
@@ -100,6 +101,9 @@ func (e *Executor) enqueue(launch *protocol.Launch) {
 	for i, id := range launch.Tasks {
 		t := &tasks[i]
 		t.work, t.id, t.partition, t.attempt = shared, id, int(launch.Partitions[i]), int(launch.Attempts[i])
+		if launch.Inputs != nil {
+			t.input = launch.Inputs[i]
+		}
 		e.queue = append(e.queue, t)
 	}
 }
@@ -128,11 +132,12 @@ func (e *Executor) take() *task {
 		return nil
 	}
 	t := e.queue[0]
-	if int(t.launch.Cores) > e.freeCores || !e.devices.has(t.launch.Resources) {
+	if int(t.launch.Cores) > e.freeCores || t.launch.MemoryBytes > e.freeMemory || !e.devices.has(t.launch.Resources) {
 		return nil
 	}
 	e.queue[0], e.queue = nil, e.queue[1:]
 	e.freeCores -= int(t.launch.Cores)
+	e.freeMemory -= t.launch.MemoryBytes
 	t.devices = e.devices.take(t.launch.Resources)
 	t.ctx, t.kill = context.WithCancelCause(e.ctx)
 	e.running = append(e.running, t)
@@ -181,6 +186,7 @@ func (e *Executor) finish(t *task) *task {
 	defer e.mu.Unlock()
 	e.running = slices.DeleteFunc(e.running, func(other *task) bool { return other == t })
 	e.freeCores += int(t.launch.Cores)
+	e.freeMemory += t.launch.MemoryBytes
 	e.devices.give(t.devices)
 	next := e.take()
 	e.startReady()

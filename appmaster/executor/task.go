@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,7 @@ type task struct {
 	*work
 	id                 int64
 	partition, attempt int
+	input              []byte
 
 	ctx     context.Context
 	kill    context.CancelCauseFunc
@@ -54,7 +56,9 @@ func (e *Executor) run(t *task) *protocol.Report {
 	case errors.Is(err, errCommitDenied):
 		report.Kind = protocol.Report_COMMIT_DENIED
 	default:
-		report.Kind = protocol.Report_FAILED
+		if report.Kind = protocol.Report_FAILED; len(result.Value) <= graph.MaxSendBytes {
+			report.Data = result.Value
+		}
 	}
 	if err != nil {
 		text := err.Error()
@@ -73,11 +77,16 @@ func (e *Executor) compute(t *task) (result wire.Result, err error) {
 		Context: t.ctx, ID: t.id, Partition: t.partition, First: t.partition, End: t.partition + 1, Attempt: t.attempt,
 		Inputs: stage.Inputs, CacheVersions: stage.CacheVersions, Resources: t.devices, Worker: e.worker,
 		RequestCommit: func() error {
-			_, err := e.ask(t, protocol.Report_ASK_COMMIT, nil, errCommitDenied)
+			_, err := e.ask(t, protocol.Report_ASK_COMMIT, nil, 0, errCommitDenied)
 			return err
 		},
 		Barrier: func(message []byte) ([][]byte, error) {
-			return e.ask(t, protocol.Report_ASK_BARRIER, message, errNoBarrier)
+			return e.ask(t, protocol.Report_ASK_BARRIER, message, maxBarrierBytes, errNoBarrier)
+		},
+		Input: t.input,
+		Send: func(message []byte) error {
+			_, err := e.ask(t, protocol.Report_SENT, slices.Clone(message), graph.MaxSendBytes, errNoFeed)
+			return err
 		},
 	}
 	if stage.Bounds != nil {
@@ -94,10 +103,16 @@ func (e *Executor) compute(t *task) (result wire.Result, err error) {
 
 var errNoBarrier = &graph.PermanentError{Cause: errors.New("only the tasks of a barrier stage can wait at a barrier")}
 
+var errNoFeed = &graph.PermanentError{Cause: errors.New("only the last tasks of a plan with a feed can send to the driver")}
+
 // ask puts a question to the driver, and waits for the answer or the task's end.
-func (e *Executor) ask(t *task, kind protocol.Report_Kind, data []byte, refusal error) ([][]byte, error) {
-	if len(data) > maxBarrierBytes {
-		return nil, &graph.PermanentError{Cause: fmt.Errorf("a barrier message of %d bytes is over the limit of %d", len(data), maxBarrierBytes)}
+func (e *Executor) ask(t *task, kind protocol.Report_Kind, data []byte, limit int, refusal error) ([][]byte, error) {
+	if len(data) > limit {
+		return nil, &graph.PermanentError{Cause: fmt.Errorf("a message of %d bytes is over the limit of %d", len(data), limit)}
+	}
+	// The answer to a question that was given up must not pass for the next one's.
+	if t.ctx.Err() != nil {
+		return nil, context.Cause(t.ctx)
 	}
 	answers := make(chan *protocol.Answer, 1)
 	e.mu.Lock()

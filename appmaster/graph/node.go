@@ -44,8 +44,18 @@ type Node struct {
 
 // Needs is what one task holds while it runs. Zero cores means one.
 type Needs struct {
-	Cores     int
-	Resources map[string]int
+	Cores int
+	// MemoryBytes is set aside from the executor's, so that tasks that need much do not meet.
+	MemoryBytes int64
+	Resources   map[string]int
+	// Caps limit how many tasks run at once.
+	Caps []Cap
+}
+
+// Cap is a limit on tasks at once, which all the stages that name it share.
+type Cap struct {
+	Name  string
+	Tasks int
 }
 
 // Narrow is a dependency that needs no shuffle.

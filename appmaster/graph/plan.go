@@ -17,6 +17,8 @@ type Plan struct {
 	// SideEffects says that Result hands records to the outside world. Such tasks are
 	// never speculated, and the job fails rather than roll them back.
 	SideEffects bool
+	// Feed, which an action's Drive may set, takes the place of [Outcome.Results].
+	Feed *Feed
 }
 
 // Outcome is what a job's tasks returned.

@@ -32,6 +32,12 @@ type Task struct {
 	// Worker is what the tasks of one executor share.
 	Worker *Worker
 
+	// Input is what the plan's [Feed] gives this task.
+	Input []byte
+	// Send hands a message to the plan's [Feed], and waits until it has been received.
+	// Calls must not overlap.
+	Send func(message []byte) error
+
 	// RequestCommit asks for the sole right to publish this partition's side effects.
 	// A task that is refused must return the error.
 	RequestCommit func() error

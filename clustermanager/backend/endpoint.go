@@ -41,7 +41,7 @@ type Endpoint struct {
 
 	allocator *allocator
 	wanted    request
-	// failures counts executors lost by the application's fault since a task last succeeded.
+	// failures counts executors lost by the application's fault since one last saw a task through.
 	failures int
 
 	credentials         map[string]string
@@ -130,7 +130,7 @@ func (e *Endpoint) receive(id cm.ExecutorID, reports ...*protocol.Report) {
 		return
 	}
 	for _, report := range reports {
-		if report.Kind == protocol.Report_SUCCEEDED {
+		if report.Kind == protocol.Report_SUCCEEDED || report.Kind == protocol.Report_FAILED {
 			e.failures = 0
 		}
 		e.scheduler.StatusUpdate(id, report)

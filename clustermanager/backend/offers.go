@@ -47,7 +47,7 @@ type batch struct {
 
 func (b *batch) add(to *executor, task cm.Task) {
 	if set := task.Set; set != b.set {
-		b.set, b.launch = set, &protocol.Launch{Cores: int32(set.Cores), Resources: ConvertResources[int32](set.Resources)}
+		b.set, b.launch = set, &protocol.Launch{Cores: int32(set.Cores), MemoryBytes: set.MemoryBytes, Resources: ConvertResources[int32](set.Resources)}
 		for _, payload := range set.Payloads {
 			b.launch.Payloads = append(b.launch.Payloads, payload.Id)
 			if !to.loaded[payload.Id] {
@@ -60,6 +60,9 @@ func (b *batch) add(to *executor, task cm.Task) {
 	b.launch.Tasks = append(b.launch.Tasks, int64(task.ID))
 	b.launch.Partitions = append(b.launch.Partitions, int32(task.Partition))
 	b.launch.Attempts = append(b.launch.Attempts, int32(task.Attempt))
+	if input := task.Set.Input; input != nil {
+		b.launch.Inputs = append(b.launch.Inputs, input(task.Partition))
+	}
 }
 
 // Discard tells every executor what it may drop, no later than its next launch.

@@ -67,9 +67,9 @@ func (Manager) CreateSchedulerBackend(driver cm.Driver, scheduler cm.TaskSchedul
 		return nil, err
 	}
 	// Each core gets what it would on a cluster, if the machine has that much.
-	size := config.Executor.MemoryBytes / int64(config.Executor.Cores) * int64(cores)
-	if half := int64(memory.TotalMemory() / 2); half > 0 {
-		size = min(size, half)
+	size := config.Executor.MemoryBytes * int64(cores) / int64(config.Executor.Cores)
+	if total := int64(memory.TotalMemory()); total > 0 {
+		size = min(size, max(total/2, config.Executor.MemoryBytes), total)
 	}
 	b := &Backend{driver: driver}
 	b.Endpoint = backend.NewEndpointWith(driver, scheduler, b, cm.Capacity{

@@ -37,21 +37,24 @@ const (
 	Report_EXECUTOR_LOST Report_Kind = 7
 	Report_ASK_COMMIT    Report_Kind = 8
 	Report_ASK_BARRIER   Report_Kind = 9
+	// A message for the driver, which answers once it has dealt with it.
+	Report_SENT Report_Kind = 10
 )
 
 // Enum value maps for Report_Kind.
 var (
 	Report_Kind_name = map[int32]string{
-		0: "SUCCEEDED",
-		1: "FAILED",
-		2: "FAILED_PERMANENTLY",
-		3: "FETCH_FAILED",
-		4: "COMMIT_DENIED",
-		5: "KILLED",
-		6: "RETURNED",
-		7: "EXECUTOR_LOST",
-		8: "ASK_COMMIT",
-		9: "ASK_BARRIER",
+		0:  "SUCCEEDED",
+		1:  "FAILED",
+		2:  "FAILED_PERMANENTLY",
+		3:  "FETCH_FAILED",
+		4:  "COMMIT_DENIED",
+		5:  "KILLED",
+		6:  "RETURNED",
+		7:  "EXECUTOR_LOST",
+		8:  "ASK_COMMIT",
+		9:  "ASK_BARRIER",
+		10: "SENT",
 	}
 	Report_Kind_value = map[string]int32{
 		"SUCCEEDED":          0,
@@ -64,6 +67,7 @@ var (
 		"EXECUTOR_LOST":      7,
 		"ASK_COMMIT":         8,
 		"ASK_BARRIER":        9,
+		"SENT":               10,
 	}
 )
 
@@ -254,7 +258,8 @@ type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Task  int64                  `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
 	Kind  Report_Kind            `protobuf:"varint,2,opt,name=kind,proto3,enum=bobbin.driver.v1.Report_Kind" json:"kind,omitempty"`
-	// The result, the details of a failed fetch, or a barrier message.
+	// The result, the details of a failed fetch, or a message. An independent task
+	// has a result even if it failed.
 	Data          []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	Message       string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	RunNanos      int64  `protobuf:"varint,5,opt,name=run_nanos,json=runNanos,proto3" json:"run_nanos,omitempty"`
@@ -609,9 +614,12 @@ type Launch struct {
 	Cores     int32                  `protobuf:"varint,2,opt,name=cores,proto3" json:"cores,omitempty"`
 	Resources map[string]int32       `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// These three lists run in parallel.
-	Tasks         []int64 `protobuf:"varint,4,rep,packed,name=tasks,proto3" json:"tasks,omitempty"`
-	Partitions    []int32 `protobuf:"varint,5,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
-	Attempts      []int32 `protobuf:"varint,6,rep,packed,name=attempts,proto3" json:"attempts,omitempty"`
+	Tasks      []int64 `protobuf:"varint,4,rep,packed,name=tasks,proto3" json:"tasks,omitempty"`
+	Partitions []int32 `protobuf:"varint,5,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
+	Attempts   []int32 `protobuf:"varint,6,rep,packed,name=attempts,proto3" json:"attempts,omitempty"`
+	// So does this one, if the tasks have inputs.
+	Inputs        [][]byte `protobuf:"bytes,7,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	MemoryBytes   int64    `protobuf:"varint,8,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -686,6 +694,20 @@ func (x *Launch) GetAttempts() []int32 {
 		return x.Attempts
 	}
 	return nil
+}
+
+func (x *Launch) GetInputs() [][]byte {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Launch) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
 }
 
 type Kill struct {
@@ -785,7 +807,7 @@ func (x *Recall) GetTasks() []int64 {
 	return nil
 }
 
-// Answer replies to ASK_COMMIT or ASK_BARRIER.
+// Answer replies to ASK_COMMIT, ASK_BARRIER or SENT.
 type Answer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Task          int64                  `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
@@ -1114,13 +1136,13 @@ const file_clustermanager_protocol_driver_proto_rawDesc = "" +
 	"\x13node_serves_shuffle\x18\b \x01(\bR\x11nodeServesShuffle\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xc9\x02\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xd3\x02\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x03R\x04task\x121\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1d.bobbin.driver.v1.Report.KindR\x04kind\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\x1b\n" +
-	"\trun_nanos\x18\x05 \x01(\x03R\brunNanos\"\xac\x01\n" +
+	"\trun_nanos\x18\x05 \x01(\x03R\brunNanos\"\xb6\x01\n" +
 	"\x04Kind\x12\r\n" +
 	"\tSUCCEEDED\x10\x00\x12\n" +
 	"\n" +
@@ -1134,7 +1156,9 @@ const file_clustermanager_protocol_driver_proto_rawDesc = "" +
 	"\rEXECUTOR_LOST\x10\a\x12\x0e\n" +
 	"\n" +
 	"ASK_COMMIT\x10\b\x12\x0f\n" +
-	"\vASK_BARRIER\x10\t\"9\n" +
+	"\vASK_BARRIER\x10\t\x12\b\n" +
+	"\x04SENT\x10\n" +
+	"\"9\n" +
 	"\x06Orders\x12/\n" +
 	"\x06orders\x18\x01 \x03(\v2\x17.bobbin.driver.v1.OrderR\x06orders\"\xb0\x03\n" +
 	"\x05Order\x12,\n" +
@@ -1149,7 +1173,7 @@ const file_clustermanager_protocol_driver_proto_rawDesc = "" +
 	"\x05order\"*\n" +
 	"\x04Load\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\x91\x02\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\xcc\x02\n" +
 	"\x06Launch\x12\x1a\n" +
 	"\bpayloads\x18\x01 \x03(\x03R\bpayloads\x12\x14\n" +
 	"\x05cores\x18\x02 \x01(\x05R\x05cores\x12E\n" +
@@ -1158,7 +1182,9 @@ const file_clustermanager_protocol_driver_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x05 \x03(\x05R\n" +
 	"partitions\x12\x1a\n" +
-	"\battempts\x18\x06 \x03(\x05R\battempts\x1a<\n" +
+	"\battempts\x18\x06 \x03(\x05R\battempts\x12\x16\n" +
+	"\x06inputs\x18\a \x03(\fR\x06inputs\x12!\n" +
+	"\fmemory_bytes\x18\b \x01(\x03R\vmemoryBytes\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"2\n" +

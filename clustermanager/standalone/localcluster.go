@@ -78,7 +78,9 @@ func (b *LocalClusterBackend) Start(ctx context.Context) (attempt cm.Attempt, er
 		return attempt, err
 	}
 	b.cluster.Profile = b.daemons.Profile()
-	return b.Backend.Start(ctx)
+	attempt, err = b.Backend.Start(ctx)
+	attempt.Keeper = nil // What this cluster keeps goes with it.
+	return attempt, err
 }
 
 // Stop ends the application, then the daemons.

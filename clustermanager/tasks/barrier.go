@@ -27,7 +27,7 @@ func (s *Scheduler) totalRoom(set *set) (room int) {
 	now := s.host.Now()
 	for _, e := range s.executors {
 		if e.usable() && !s.health.excludes(e, now) {
-			room += tasksThatFit(set.TaskSet, e.Cores, e.Resources)
+			room += tasksThatFit(set.TaskSet, e.Cores, e.MemoryBytes, e.Resources)
 		}
 	}
 	return room

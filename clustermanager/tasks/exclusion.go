@@ -28,13 +28,19 @@ type setFailures struct {
 	badExecutors map[string]int
 }
 
-func (f *setFailures) add(a *attempt, message string, now time.Time) {
+func (f *setFailures) addToTask(a *attempt, now time.Time) failure {
 	if f.byTask == nil {
 		f.byTask, f.byExecutor, f.badExecutors = map[int32][]failure{}, map[cm.ExecutorID]int{}, map[string]int{}
 	}
 	latest := failure{a.Executor.ID, a.Executor.Node, now}
-	f.all, f.last = append(f.all, latest), message
 	f.byTask[a.index] = append(f.byTask[a.index], latest)
+	return latest
+}
+
+// add also holds the failure against its executor.
+func (f *setFailures) add(a *attempt, message string, now time.Time) {
+	latest := f.addToTask(a, now)
+	f.all, f.last = append(f.all, latest), message
 	if f.byExecutor[latest.executor]++; f.byExecutor[latest.executor] == pattern {
 		f.badExecutors[latest.node]++
 	}

@@ -16,6 +16,7 @@ const lossReasonWait = 3 * time.Second
 type executor struct {
 	*cm.ExecutorInfo
 	freeCores     int
+	freeMemory    int64
 	freeResources map[string]int
 	// queue holds the attempts launched ahead of need.
 	queue    []*attempt
@@ -32,12 +33,13 @@ func (e *executor) room(set *set) int {
 	if len(e.queue) > 0 {
 		return 0
 	}
-	return tasksThatFit(set.TaskSet, e.freeCores, e.freeResources)
+	return tasksThatFit(set.TaskSet, e.freeCores, e.freeMemory, e.freeResources)
 }
 
 // hold takes or, with sign -1, returns what an attempt needs.
 func (e *executor) hold(set *set, sign int) {
 	e.freeCores -= sign * set.Cores
+	e.freeMemory -= int64(sign) * set.MemoryBytes
 	for name, need := range set.Resources {
 		e.freeResources[name] -= sign * need
 	}
@@ -47,7 +49,7 @@ func (e *executor) hold(set *set, sign int) {
 
 // advance starts the queued attempts that now fit.
 func (e *executor) advance(now time.Time) {
-	for len(e.queue) > 0 && e.queue[0].set.Cores <= e.freeCores {
+	for len(e.queue) > 0 && e.queue[0].set.Cores <= e.freeCores && e.queue[0].set.MemoryBytes <= e.freeMemory {
 		a := e.queue[0]
 		e.queue[0], e.queue = nil, e.queue[1:]
 		a.queued, a.since = false, now
@@ -59,7 +61,7 @@ func (e *executor) advance(now time.Time) {
 func (s *Scheduler) ExecutorAdded(info cm.ExecutorInfo) {
 	free := map[string]int{}
 	maps.Copy(free, info.Resources)
-	s.executors[info.ID] = &executor{ExecutorInfo: &info, freeCores: info.Cores, freeResources: free}
+	s.executors[info.ID] = &executor{ExecutorInfo: &info, freeCores: info.Cores, freeMemory: info.MemoryBytes, freeResources: free}
 	s.host.ExecutorAdded(info)
 }
 
@@ -127,14 +129,18 @@ func (s *Scheduler) Demand() cm.Demand {
 	capacity := s.backend.Capacity()
 	demand := cm.Demand{ExcludedNodes: s.health.excludedNodes(s.host.Now())}
 	// Sets share executors, so their needs add up in cores.
-	cores := 0
-	for _, sets := range s.stages {
-		for _, set := range sets {
+	cores, promised := 0, map[*taskCap]int{}
+	for _, stage := range slices.Sorted(maps.Keys(s.stages)) {
+		for _, set := range s.stages[stage] {
 			count := set.assigned
 			if !set.zombie {
-				count += set.pending + len(set.stragglers)
+				more := min(set.pending+len(set.stragglers), set.allowance(promised))
+				for _, c := range set.caps {
+					promised[c] += more
+				}
+				count += more
 			}
-			cores += ceilDiv(count*capacity.Cores, tasksThatFit(set.TaskSet, capacity.Cores, capacity.Resources))
+			cores += ceilDiv(count*capacity.Cores, tasksThatFit(set.TaskSet, capacity.Cores, capacity.MemoryBytes, capacity.Resources))
 			demand.Backlog = demand.Backlog || count > set.running
 		}
 	}

@@ -58,7 +58,7 @@ func (h *harness) checkNothingIsLeft() {
 	for _, id := range h.executors {
 		h.s.ExecutorLost(id, cm.Loss{})
 	}
-	if s := h.s; len(s.stages)+len(s.attempts)+len(s.committers)+len(s.executors)+len(s.root.inOrder(nil)) > 0 || s.root.running != 0 {
+	if s := h.s; len(s.stages)+len(s.attempts)+len(s.committers)+len(s.caps)+len(s.executors)+len(s.root.inOrder(nil)) > 0 || s.root.running != 0 {
 		h.Errorf("tables are not empty: %v %v %v, %d running", s.stages, s.attempts, s.committers, s.root.running)
 	}
 }
@@ -75,6 +75,10 @@ func (*harness) ExecutorLost(cm.ExecutorInfo, string) {}
 func (h *harness) WorkerRemoved(node string)          { h.note("removed %s", node) }
 func (h *harness) TaskEnded(end cm.TaskEnd)           { h.ends = append(h.ends, end) }
 func (h *harness) TaskSetFinished(set *cm.TaskSet)    { h.note("finished %d", set.Stage) }
+
+func (h *harness) TaskSent(task cm.Task, message []byte) {
+	h.note("%s sent %s", h.names[int64(task.ID)], message)
+}
 
 func (h *harness) TaskSetFailed(set *cm.TaskSet, cause error) {
 	h.failure = cause
@@ -122,7 +126,7 @@ func (h *harness) add(cores int, names ...string) {
 		node, _, _ := strings.Cut(name, "/")
 		h.executors = append(h.executors, cm.ExecutorID(name))
 		h.s.ExecutorAdded(cm.ExecutorInfo{ExecutorSpec: cm.ExecutorSpec{
-			ID: cm.ExecutorID(name), Node: node, Host: node, Rack: node[:1], Cores: cores, Resources: h.capacity.Resources,
+			ID: cm.ExecutorID(name), Node: node, Host: node, Rack: node[:1], Cores: cores, MemoryBytes: h.capacity.MemoryBytes, Resources: h.capacity.Resources,
 		}})
 	}
 }

@@ -97,7 +97,7 @@ func (s *set) levels() []cm.Locality {
 // candidate returns a pending task that an executor may run at a level, waits aside.
 func (s *Scheduler) candidate(set *set, e *executor, level cm.Locality) (int32, bool) {
 	var accept func(int32) bool
-	if len(set.failures.all) > 0 {
+	if len(set.failures.byTask) > 0 {
 		accept = func(index int32) bool { return !s.avoids(set, index, e) }
 	}
 	return set.index.lineAt(level, e).next(set.slots, accept)

@@ -92,7 +92,7 @@ func (r *round) deal(executors []*executor, limit int, give func(*executor) bool
 }
 
 func (r *round) pick(set *set, e *executor, level cm.Locality) (int32, bool) {
-	if set.pending == 0 || r.excluded(set, e) {
+	if set.pending == 0 || set.allowance(nil) == 0 || r.excluded(set, e) {
 		return 0, false
 	}
 	index, ok := r.candidate(set, e, level)
@@ -112,7 +112,7 @@ func (r *round) launch(set *set, index int32, e *executor, level cm.Locality, ah
 	set.claim(index)
 	slot.tries++
 	slot.copies++
-	set.assigned++
+	set.assign(1)
 	e.attempts++
 	if ahead {
 		e.queue = append(e.queue, a)

@@ -14,6 +14,7 @@ import (
 
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
 	"github.com/bobbin-cluster/bobbin/clustermanager/protocol"
+	"github.com/bobbin-cluster/bobbin/internal/units"
 )
 
 const (
@@ -52,6 +53,7 @@ type Scheduler struct {
 	executors map[cm.ExecutorID]*executor
 	// committers holds the attempt that may publish each partition.
 	committers map[commitKey]*attempt
+	caps       map[string]*taskCap
 	health     health
 
 	lastTask cm.TaskID
@@ -72,6 +74,7 @@ func New(host Host, options Options) *Scheduler {
 		attempts:   map[cm.TaskID]*attempt{},
 		executors:  map[cm.ExecutorID]*executor{},
 		committers: map[commitKey]*attempt{},
+		caps:       map[string]*taskCap{},
 		health:     newHealth(config.Exclude.Timeout),
 	}
 }
@@ -95,6 +98,7 @@ func (s *Scheduler) Submit(spec *cm.TaskSet) {
 	set := newSet(spec, s.options.RackOf)
 	s.stages[spec.Stage] = append(s.stages[spec.Stage], set)
 	s.poolFor(spec.Pool).add(set)
+	s.joinCaps(set)
 	s.finishIfDone(set)
 	s.backend.ReviveOffers()
 	s.scheduleReview()
@@ -167,6 +171,9 @@ func (s *Scheduler) complete(set *set, index int32) {
 	set.claim(index)
 	set.slots[index].done = true
 	set.done++
+	if set.Independent {
+		delete(set.failures.byTask, index)
+	}
 	if set.slots[index].copies > 0 {
 		for _, a := range s.attemptsWhere(func(a *attempt) bool { return a.set == set && a.index == index }) {
 			s.abandon(a, "another copy succeeded")
@@ -194,6 +201,7 @@ func (s *Scheduler) retire(set *set) {
 	if set.assigned > 0 {
 		return
 	}
+	s.leaveCaps(set)
 	s.stages[set.Stage] = without(s.stages[set.Stage], set)
 	if len(s.stages[set.Stage]) == 0 {
 		delete(s.stages, set.Stage)
@@ -272,22 +280,34 @@ func (s *Scheduler) review() {
 // fits refuses a set that the application's executors could never run.
 func fits(spec *cm.TaskSet, capacity cm.Capacity) error {
 	if spec.Cores > capacity.Cores {
-		return fmt.Errorf("each task needs %d cores, but an executor has %d (see --executor-cores)", spec.Cores, capacity.Cores)
+		return fmt.Errorf("each task needs %d cores, but an executor has %d (see --executor-cores, or N in local[N])", spec.Cores, capacity.Cores)
+	}
+	if spec.MemoryBytes > capacity.MemoryBytes {
+		return fmt.Errorf("each task needs %s of memory, but an executor has %s (see --executor-memory)",
+			units.FormatSize(spec.MemoryBytes), units.FormatSize(capacity.MemoryBytes))
+	}
+	for _, c := range spec.Caps {
+		if c.Tasks < 1 || spec.Barrier {
+			return fmt.Errorf("the cap %q must be at least 1 task, and cannot apply to a barrier stage", c.Name)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Resources)) {
 		if need, have := spec.Resources[name], capacity.Resources[name]; need > have {
 			return fmt.Errorf("each task needs %d %s, but an executor has %d (see --conf executor.resource.%s)", need, name, have, name)
 		}
 	}
-	if most := tasksThatFit(spec, capacity.Cores, capacity.Resources) * capacity.Most; spec.Barrier && len(spec.Partitions) > most {
+	if most := tasksThatFit(spec, capacity.Cores, capacity.MemoryBytes, capacity.Resources) * capacity.Most; spec.Barrier && len(spec.Partitions) > most {
 		return fmt.Errorf("its %d tasks must all run at once, but the application can run at most %d", len(spec.Partitions), most)
 	}
 	return nil
 }
 
 // tasksThatFit counts how many of a set's tasks the given room holds.
-func tasksThatFit(spec *cm.TaskSet, cores int, resources map[string]int) int {
+func tasksThatFit(spec *cm.TaskSet, cores int, memoryBytes int64, resources map[string]int) int {
 	n := cores / spec.Cores
+	if spec.MemoryBytes > 0 {
+		n = min(n, int(memoryBytes/spec.MemoryBytes))
+	}
 	for name, need := range spec.Resources {
 		if need > 0 {
 			n = min(n, resources[name]/need)

@@ -13,6 +13,8 @@ type set struct {
 	slots []slot
 	// A zombie launches nothing, but its tasks are followed to their end.
 	zombie bool
+	paused bool
+	caps   []*taskCap
 
 	pending, done int
 	// assigned counts attempts on executors, and running those of them that hold cores.
@@ -33,6 +35,8 @@ type set struct {
 type slot struct {
 	tries    uint16
 	failures uint16
+	// losses counts an independent task's executors that died, which are not among its failures.
+	losses uint8
 	// copies counts the attempts that may yet succeed.
 	copies  uint8
 	pending bool
@@ -86,4 +90,6 @@ func (s *set) claim(index int32) {
 	}
 }
 
-func (s *set) wantsRoom() bool { return s.pending > 0 || len(s.stragglers) > 0 }
+func (s *set) wantsRoom() bool {
+	return (s.pending > 0 || len(s.stragglers) > 0) && s.allowance(nil) > 0
+}

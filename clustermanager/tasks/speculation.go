@@ -58,7 +58,7 @@ func (s *Scheduler) findStragglers(now time.Time) {
 
 // launchCopy starts a second copy of a straggler from another node, if there is one.
 func (r *round) launchCopy(set *set, e *executor) bool {
-	if e.room(set) == 0 || r.excluded(set, e) {
+	if e.room(set) == 0 || set.allowance(nil) == 0 || r.excluded(set, e) {
 		return false
 	}
 	i := slices.IndexFunc(set.stragglers, func(slow *attempt) bool {

@@ -18,6 +18,8 @@ func (s *Scheduler) StatusUpdate(from cm.ExecutorID, report *protocol.Report) {
 	switch {
 	case report.Kind == protocol.Report_ASK_COMMIT:
 		s.answer(from, &protocol.Answer{Task: report.Task, Granted: a != nil && s.grantCommit(a)})
+	case report.Kind == protocol.Report_SENT:
+		s.relay(from, a, report)
 	case a == nil:
 	case report.Kind == protocol.Report_ASK_BARRIER:
 		s.reachBarrier(a, report.Data)
@@ -63,6 +65,7 @@ func (s *Scheduler) end(a *attempt, report *protocol.Report, charged bool) {
 		ended.Kind, ended.Data, ended.Message = protocol.Report_KILLED, nil, a.abandoned
 	}
 	neverRan := report.Kind == protocol.Report_RETURNED || a.queued && ended.Kind == protocol.Report_EXECUTOR_LOST
+	ended.GivenUp = set.Independent && charged && a.abandoned == "" && !set.zombie && s.isLastTry(a, ended.Kind)
 	s.release(a)
 	if ended.Kind != protocol.Report_SUCCEEDED {
 		set.resultBytes -= a.reservedBytes
@@ -73,7 +76,7 @@ func (s *Scheduler) end(a *attempt, report *protocol.Report, charged bool) {
 
 	switch {
 	case a.abandoned != "" || set.zombie:
-	case ended.Kind == protocol.Report_SUCCEEDED:
+	case ended.Kind == protocol.Report_SUCCEEDED || ended.GivenUp:
 		set.runTimes.add(ended.RunTime, s.config.Speculate.Enabled)
 		s.complete(set, a.index)
 		s.checkBarrier(set)
@@ -84,6 +87,8 @@ func (s *Scheduler) end(a *attempt, report *protocol.Report, charged bool) {
 		s.stop(set, "another task of its barrier stage failed")
 	case ended.Kind == protocol.Report_FETCH_FAILED:
 		s.retire(set)
+	case charged && set.Independent:
+		s.retryIndependent(a, ended)
 	case charged:
 		s.chargeFailure(a, ended.Message)
 	case report.Kind == protocol.Report_RETURNED:
@@ -106,7 +111,7 @@ func (s *Scheduler) release(a *attempt) {
 	delete(s.attempts, a.ID)
 	e := a.executor
 	e.attempts--
-	a.set.assigned--
+	a.set.assign(-1)
 	if a.abandoned == "" {
 		a.set.slots[a.index].copies--
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,7 +46,7 @@ type ClientBackend struct {
 	mu     sync.Mutex
 	outbox *rpc.Outbox[*launcher.Wish]
 	// standing holds what the launcher of a new attempt must be told.
-	standing struct{ template, want, finish *launcher.Wish }
+	standing struct{ template, want, checkpoint, finish *launcher.Wish }
 }
 
 func newClientBackend(driver cm.Driver, scheduler *Scheduler, addresses []string) *ClientBackend {
@@ -87,7 +88,7 @@ func (b *ClientBackend) Start(ctx context.Context) (attempt cm.Attempt, err erro
 	go b.scheduler.learnRacks(ctx, b.link.Client)
 	b.Begin()
 	// The launcher may have further attempts, but the driver has just this one.
-	return cm.Attempt{ApplicationID: b.id, Number: 1}, nil
+	return cm.Attempt{ApplicationID: b.id, Number: 1, Keeper: b}, nil
 }
 
 // wish tells the launcher, if there is one now, and keeps the wish for the next if asked to.
@@ -115,6 +116,20 @@ func (b *ClientBackend) Kill(id cm.ExecutorID) {
 // ReportProgress shows progress to whoever watches the application.
 func (b *ClientBackend) ReportProgress(progress cm.Progress) {
 	b.wish(nil, &launcher.Wish{Wish: &launcher.Wish_Progress{Progress: rmapp.EncodeProgress(progress)}})
+}
+
+// Checkpoint implements [cm.Keeper]. No other driver can have stored one.
+func (b *ClientBackend) Checkpoint(context.Context) ([]byte, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.standing.checkpoint.GetCheckpoint(), nil
+}
+
+// SetCheckpoint implements [cm.Keeper]. It does not wait: only a retry reads the checkpoint,
+// and the launcher stores it before it ends the application.
+func (b *ClientBackend) SetCheckpoint(_ context.Context, data []byte) error {
+	b.wish(&b.standing.checkpoint, &launcher.Wish{Wish: &launcher.Wish_Checkpoint{Checkpoint: slices.Clone(data)}})
+	return nil
 }
 
 // ConfirmAttempt fails if the application has ended.
@@ -179,7 +194,7 @@ func (l launchers) Attach(stream grpc.BidiStreamingServer[api.AllocateResponse, 
 	b.dropLauncher()
 	b.mu.Lock()
 	b.outbox = outbox
-	for _, wish := range []*launcher.Wish{b.standing.template, b.standing.want, b.standing.finish} {
+	for _, wish := range []*launcher.Wish{b.standing.template, b.standing.want, b.standing.checkpoint, b.standing.finish} {
 		if wish != nil {
 			outbox.Put(wish)
 		}

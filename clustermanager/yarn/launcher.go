@@ -95,6 +95,10 @@ func serveDriver(ctx context.Context, driver backend.Contact, c *client.Client, 
 			a.Kill(cm.ExecutorID(wish.Kill))
 		case *launcher.Wish_Progress:
 			session.SetProgress(wish.Progress)
+		case *launcher.Wish_Checkpoint:
+			if err := session.SetCheckpoint(ctx, wish.Checkpoint); err != nil {
+				fmt.Fprintln(os.Stderr, "a checkpoint was not stored:", rpc.Plain(err))
+			}
 		case *launcher.Wish_Finish:
 			return wish.Finish, nil
 		}

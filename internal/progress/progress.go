@@ -5,9 +5,11 @@ package progress
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
@@ -37,7 +39,7 @@ type Display struct {
 	running []cm.StageProgress
 	// drawn counts the bars on the screen. None are drawn after an unfinished line.
 	drawn   int
-	midLine bool
+	midLine atomic.Bool
 
 	waiting string
 	timer   *time.Timer
@@ -47,6 +49,9 @@ type Display struct {
 type stage struct {
 	announced time.Time
 	finished  bool
+	// since is when it was first seen running, with so many tasks done.
+	since    time.Time
+	doneThen int
 }
 
 // New returns a display that writes to out.
@@ -92,25 +97,39 @@ func (d *Display) noteStages(report []cm.StageProgress) {
 		stages[p.Label] = s
 		finished := p.Done >= p.Total
 		if !finished && p.Running > 0 {
-			d.running = append(d.running, p)
+			if d.running = append(d.running, p); s.since.IsZero() {
+				s.since, s.doneThen = time.Now(), p.Done
+			}
 		}
-		due := !finished && p.Running > 0 && d.width == nil && time.Since(s.announced) >= lineInterval
+		due := !finished && p.Running > 0 && d.width == nil && !d.midLine.Load() && time.Since(s.announced) >= lineInterval
 		if due || finished && !s.finished {
 			s.announced = time.Now()
-			fmt.Fprintf(d.out, "%s: %s\n", text.Line(p.Label), counts(p))
+			d.printLine(s.describe(p, s.announced))
 		}
 		s.finished = finished
 	}
 	d.stages = stages
 }
 
-func counts(p cm.StageProgress) string {
-	line := fmt.Sprintf("%d/%d tasks done", p.Done, p.Total)
+// printLine never adds to a line that the application has left open.
+func (d *Display) printLine(line string) {
+	if d.midLine.Swap(false) {
+		line = "\n" + line
+	}
+	fmt.Fprintln(d.out, line)
+}
+
+func (s *stage) describe(p cm.StageProgress, now time.Time) string {
+	line := fmt.Sprintf("%s: %d/%d tasks done", text.Line(p.Label), p.Done, p.Total)
 	if p.Running > 0 && p.Done < p.Total {
 		line += fmt.Sprintf(", %d running", p.Running)
 	}
 	if p.Failed > 0 {
 		line += fmt.Sprintf(", %d failed", p.Failed)
+	}
+	if took, done := now.Sub(s.since), p.Done-s.doneThen; !s.since.IsZero() && took >= patience && done > 0 && p.Done < p.Total {
+		left := min(took.Seconds()/float64(done)*float64(p.Total-p.Done), 1e9)
+		line += fmt.Sprintf(", %s left", time.Duration(math.Ceil(left))*time.Second)
 	}
 	return line
 }
@@ -138,19 +157,19 @@ func (d *Display) printWaiting() {
 	defer d.mu.Unlock()
 	if d.timer = nil; d.waiting != "" && !d.closed {
 		d.erase()
-		fmt.Fprintf(d.out, "waiting: %s\n", text.Line(d.waiting))
+		d.printLine("waiting: " + text.Line(d.waiting))
 		d.draw()
 	}
 }
 
 func (d *Display) draw() {
-	if d.width == nil || d.midLine || d.closed {
+	if d.width == nil || d.midLine.Load() || d.closed {
 		return
 	}
 	var screen strings.Builder
 	for _, p := range d.running {
 		filled := barWidth * max(p.Done, 0) / max(p.Total, 1)
-		line := []rune(fmt.Sprintf("[%-*s] %s: %s", barWidth, strings.Repeat("=", filled)+">", text.Line(p.Label), counts(p)))
+		line := []rune(fmt.Sprintf("[%-*s] %s", barWidth, strings.Repeat("=", filled)+">", d.stages[p.Label].describe(p, time.Now())))
 		// A line that wrapped could not be erased.
 		if columns := d.width(); columns > 0 && len(line) >= columns {
 			line = line[:columns-1]
@@ -184,7 +203,8 @@ func (d *Display) Close() {
 
 // Beside returns a writer to w that keeps clear of the bars.
 func (d *Display) Beside(w io.Writer) io.Writer {
-	if !d.HasBars() {
+	file, isFile := w.(*os.File)
+	if d == nil || isFile && d.HasBars() && !term.IsTerminal(int(file.Fd())) {
 		return w
 	}
 	return beside{d, w}
@@ -196,12 +216,15 @@ type beside struct {
 }
 
 func (b beside) Write(data []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.erase()
-	defer b.draw()
+	// Without bars there is no lock, so a reader that is slow holds up nobody else.
+	if b.HasBars() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.erase()
+		defer b.draw()
+	}
 	if len(data) > 0 {
-		b.midLine = data[len(data)-1] != '\n'
+		b.midLine.Store(data[len(data)-1] != '\n')
 	}
 	return b.w.Write(data)
 }

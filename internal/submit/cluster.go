@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
 	"github.com/bobbin-cluster/bobbin/internal/progress"
@@ -25,6 +26,27 @@ func (f *Failure) Unwrap() error { return f.Err }
 // ToCluster submits in cluster mode and, unless asked to detach, shows the driver's output
 // until the end. If ctx ends first, the application runs on.
 func ToCluster(ctx context.Context, registry *cm.Registry, config *cm.Config, stdout, stderr io.Writer) error {
+	return toCluster(ctx, registry, config, stdout, stderr, func(app cm.Application) error {
+		return fmt.Errorf("no longer following %[1]s, which runs on; `bobbin app kill %[1]s` ends it", app.ID())
+	})
+}
+
+// killWait covers a failover.
+const killWait = 30 * time.Second
+
+// ToClusterAndKill is ToCluster for an application that ends with ctx.
+func ToClusterAndKill(ctx context.Context, registry *cm.Registry, config *cm.Config, stdout, stderr io.Writer) error {
+	return toCluster(ctx, registry, config, stdout, stderr, func(app cm.Application) error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killWait)
+		defer cancel()
+		if err := app.Kill(ctx); err != nil {
+			return fmt.Errorf("%s may still be running, as killing it failed: %w", app.ID(), err)
+		}
+		return fmt.Errorf("%[1]s was killed; `bobbin app retry %[1]s` takes it up again", app.ID())
+	})
+}
+
+func toCluster(ctx context.Context, registry *cm.Registry, config *cm.Config, stdout, stderr io.Writer, interrupted func(cm.Application) error) error {
 	_, manager, err := registry.Find(config.Master)
 	if err != nil {
 		return err
@@ -47,7 +69,7 @@ func ToCluster(ctx context.Context, registry *cm.Registry, config *cm.Config, st
 		func(p cm.Progress) { display.Update(func() cm.Progress { return p }) })
 	switch {
 	case ctx.Err() != nil:
-		return fmt.Errorf("no longer following %[1]s, which runs on; `bobbin app kill %[1]s` ends it", app.ID())
+		return interrupted(app)
 	case err != nil:
 		return fmt.Errorf("following %s: %w", app.ID(), err)
 	case outcome.ExitCode == 0:

@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"cmp"
 	"context"
 	"debug/buildinfo"
 	"encoding/json"
@@ -115,4 +116,15 @@ func Run(ctx context.Context, config *cm.Config, stdout, stderr io.Writer) error
 		return program.become(config)
 	}
 	return ToCluster(ctx, cm.Default, config, stdout, stderr)
+}
+
+// CheckSelf prepares for this program to be an application's, and fails if it cannot be.
+func CheckSelf(config *cm.Config) error {
+	if _, _, err := cm.Default.Find(config.Master); err != nil {
+		return &Failure{Code: 2, Err: err}
+	}
+	if runtime.GOOS != "linux" && !strings.HasPrefix(config.Master, "local") {
+		return fmt.Errorf("this bobbin is built for %s and would have to run on the nodes: submit from Linux, or use --master local[*]", runtime.GOOS)
+	}
+	return os.Setenv(cm.EnvBinary, cmp.Or(os.Getenv(cm.EnvBinary), config.Program))
 }

@@ -12,7 +12,7 @@ import (
 // kept is how many applications' entries a folder holds.
 const kept = 100
 
-func folder(kind string) (string, error) {
+func locate(kind string) (string, error) {
 	base := os.Getenv("XDG_STATE_HOME")
 	if base == "" {
 		home, err := os.UserHomeDir()
@@ -21,7 +21,14 @@ func folder(kind string) (string, error) {
 		}
 		base = filepath.Join(home, ".local", "state")
 	}
-	dir := filepath.Join(base, "bobbin", kind)
+	return filepath.Join(base, "bobbin", kind), nil
+}
+
+func folder(kind string) (string, error) {
+	dir, err := locate(kind)
+	if err != nil {
+		return "", err
+	}
 	return dir, os.MkdirAll(dir, 0o700)
 }
 
@@ -55,6 +62,15 @@ func CreateEventLog(applicationID string) (*os.File, error) {
 // prune removes the entries that are neither among the newest few nor younger than age.
 // Another driver may be doing the same, so failures mean nothing.
 func prune(dir string, newest int, age time.Duration) {
+	found := newestFirst(dir)
+	for _, info := range found[min(newest, len(found)):] {
+		if time.Since(info.ModTime()) >= age {
+			_ = os.RemoveAll(filepath.Join(dir, info.Name()))
+		}
+	}
+}
+
+func newestFirst(dir string) []os.FileInfo {
 	entries, _ := os.ReadDir(dir)
 	var found []os.FileInfo
 	for _, entry := range entries {
@@ -63,9 +79,5 @@ func prune(dir string, newest int, age time.Duration) {
 		}
 	}
 	slices.SortFunc(found, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, info := range found[min(newest, len(found)):] {
-		if time.Since(info.ModTime()) >= age {
-			_ = os.RemoveAll(filepath.Join(dir, info.Name()))
-		}
-	}
+	return found
 }

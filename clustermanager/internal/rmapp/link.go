@@ -44,8 +44,9 @@ func ParseAddresses(url string) ([]string, error) {
 // Link is an application's connection to the resource manager, with its files stored there.
 type Link struct {
 	*client.Client
-	config *cm.Config
-	files  []*api.LocalFile
+	config       *cm.Config
+	files        []*api.LocalFile
+	manifestHash string
 }
 
 // Dial connects as the submitter, to these addresses or else the profile's, and uploads.
@@ -60,6 +61,7 @@ func Dial(ctx context.Context, config *cm.Config, options client.Options) (*Link
 	link := &Link{Client: c, config: config}
 	uploads, ctx := errgroup.WithContext(ctx)
 	uploads.SetLimit(4)
+	uploads.Go(func() error { return link.uploadManifest(ctx) })
 	for i, path := range slices.Concat([]string{config.Program}, config.Files, config.Archives) {
 		file := &api.LocalFile{Name: filepath.Base(path), Archive: i > len(config.Files)}
 		link.files = append(link.files, file)
@@ -87,6 +89,9 @@ func Inherit(config *cm.Config) (*Link, error) {
 		return nil, fmt.Errorf("cluster mode is for drivers that `bobbin submit` or Main has submitted: reading $%s: %w", envFiles, err)
 	}
 	var err error
+	if config.Manifest, err = readManifest(); err != nil {
+		return nil, err
+	}
 	link.Client, err = client.FromEnvironment()
 	return link, errors.Join(err, os.Unsetenv(client.EnvToken), os.Unsetenv(envFiles))
 }
@@ -108,6 +113,7 @@ func (l *Link) Spec() *api.ApplicationSpec {
 	return &api.ApplicationSpec{
 		Name: config.Name, Type: "bobbin", Queue: config.Queue, Priority: int32(config.Priority),
 		MaxAttempts: int32(config.Driver.MaxAttempts), ExecutorSize: l.executorSize(),
+		Record: config.Record(), ManifestSha256: l.manifestHash,
 	}
 }
 
@@ -125,6 +131,7 @@ func (l *Link) Template(size *api.Resources, env map[string]string) *api.Contain
 // ExecutorTemplate describes the executors of an endpoint that is listening.
 func (l *Link) ExecutorTemplate(endpoint *backend.Endpoint, contact backend.Contact) *api.ContainerTemplate {
 	template := l.Template(l.executorSize(), endpoint.ExecutorEnv(""))
+	template.Launch.SubGroups = l.config.Executor.SubGroups
 	template.Launch.ServiceData = map[string][]byte{api.ShuffleService: []byte(contact.Secret)}
 	return template
 }

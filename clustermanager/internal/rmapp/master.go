@@ -27,7 +27,7 @@ func (m *Master) Register(ctx context.Context, attempt *client.Client) (cm.Attem
 		return cm.Attempt{}, err
 	}
 	registered := m.Session.Registered()
-	return cm.Attempt{ApplicationID: registered.ApplicationId, Number: int(registered.Attempt)}, nil
+	return cm.Attempt{ApplicationID: registered.ApplicationId, Number: int(registered.Attempt), Keeper: m.Session}, nil
 }
 
 // OpenPort opens the endpoint, and describes the executors that will call it.

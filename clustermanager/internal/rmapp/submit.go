@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
+	"slices"
 
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -28,6 +29,9 @@ func Submit(ctx context.Context, config *cm.Config, addresses []string) (cm.Appl
 	env[cm.EnvRole], env[cm.EnvConfig], env[envFiles] = cm.RoleDriver, string(encodedConfig), string(encodedFiles)
 	spec := link.Spec()
 	spec.Master = link.Template(&api.Resources{Cores: 1, MemoryBytes: config.Driver.MemoryBytes}, env)
+	if link.manifestHash != "" {
+		spec.Master.Launch.Files = append(slices.Clone(link.files), &api.LocalFile{Name: manifestName, Sha256: link.manifestHash})
+	}
 	accepted, err := link.Client.Submit(ctx, spec)
 	if err != nil {
 		_ = link.Close()
@@ -42,6 +46,11 @@ type application struct {
 }
 
 func (a application) ID() string { return a.id }
+
+func (a application) Kill(ctx context.Context) error {
+	_, err := a.Client.Kill(ctx, a.id)
+	return err
+}
 
 func (a application) Follow(ctx context.Context, stdout, stderr io.Writer, report func(cm.Progress)) (cm.Outcome, error) {
 	app, err := a.FollowMasters(ctx, a.id, stdout, stderr, func(app *api.Application) { report(progressOf(app)) })

@@ -30,6 +30,7 @@ type Wish struct {
 	//	*Wish_Want
 	//	*Wish_Kill
 	//	*Wish_Progress
+	//	*Wish_Checkpoint
 	//	*Wish_Finish
 	Wish          isWish_Wish `protobuf_oneof:"wish"`
 	unknownFields protoimpl.UnknownFields
@@ -109,6 +110,15 @@ func (x *Wish) GetProgress() *api.Progress {
 	return nil
 }
 
+func (x *Wish) GetCheckpoint() []byte {
+	if x != nil {
+		if x, ok := x.Wish.(*Wish_Checkpoint); ok {
+			return x.Checkpoint
+		}
+	}
+	return nil
+}
+
 func (x *Wish) GetFinish() *api.FinishRequest {
 	if x != nil {
 		if x, ok := x.Wish.(*Wish_Finish); ok {
@@ -140,6 +150,10 @@ type Wish_Progress struct {
 	Progress *api.Progress `protobuf:"bytes,4,opt,name=progress,proto3,oneof"`
 }
 
+type Wish_Checkpoint struct {
+	Checkpoint []byte `protobuf:"bytes,6,opt,name=checkpoint,proto3,oneof"`
+}
+
 type Wish_Finish struct {
 	// Always last.
 	Finish *api.FinishRequest `protobuf:"bytes,5,opt,name=finish,proto3,oneof"`
@@ -152,6 +166,8 @@ func (*Wish_Want) isWish_Wish() {}
 func (*Wish_Kill) isWish_Wish() {}
 
 func (*Wish_Progress) isWish_Wish() {}
+
+func (*Wish_Checkpoint) isWish_Wish() {}
 
 func (*Wish_Finish) isWish_Wish() {}
 
@@ -211,12 +227,15 @@ var File_clustermanager_yarn_internal_launcher_launcher_proto protoreflect.FileD
 
 const file_clustermanager_yarn_internal_launcher_launcher_proto_rawDesc = "" +
 	"\n" +
-	"4clustermanager/yarn/internal/launcher/launcher.proto\x12\x12bobbin.launcher.v1\x1a%resourcemanager/api/application.proto\x1a resourcemanager/api/master.proto\"\xf7\x01\n" +
+	"4clustermanager/yarn/internal/launcher/launcher.proto\x12\x12bobbin.launcher.v1\x1a%resourcemanager/api/application.proto\x1a resourcemanager/api/master.proto\"\x99\x02\n" +
 	"\x04Wish\x12:\n" +
 	"\btemplate\x18\x01 \x01(\v2\x1c.bobbin.v1.ContainerTemplateH\x00R\btemplate\x12.\n" +
 	"\x04want\x18\x02 \x01(\v2\x18.bobbin.launcher.v1.WantH\x00R\x04want\x12\x14\n" +
 	"\x04kill\x18\x03 \x01(\tH\x00R\x04kill\x121\n" +
-	"\bprogress\x18\x04 \x01(\v2\x13.bobbin.v1.ProgressH\x00R\bprogress\x122\n" +
+	"\bprogress\x18\x04 \x01(\v2\x13.bobbin.v1.ProgressH\x00R\bprogress\x12 \n" +
+	"\n" +
+	"checkpoint\x18\x06 \x01(\fH\x00R\n" +
+	"checkpoint\x122\n" +
 	"\x06finish\x18\x05 \x01(\v2\x18.bobbin.v1.FinishRequestH\x00R\x06finishB\x06\n" +
 	"\x04wish\"C\n" +
 	"\x04Want\x12\x14\n" +
@@ -270,6 +289,7 @@ func file_clustermanager_yarn_internal_launcher_launcher_proto_init() {
 		(*Wish_Want)(nil),
 		(*Wish_Kill)(nil),
 		(*Wish_Progress)(nil),
+		(*Wish_Checkpoint)(nil),
 		(*Wish_Finish)(nil),
 	}
 	type x struct{}
