@@ -16,8 +16,8 @@ import (
 )
 
 func newAppCommand() *cobra.Command {
-	command := &cobra.Command{Use: "app", Short: "List, show, wait for and kill applications"}
-	command.AddCommand(newAppListCommand(), newAppStatusCommand(), newAppWaitCommand(), newAppKillCommand(), newAppEventsCommand(), newAppUsageCommand())
+	command := &cobra.Command{Use: "app", Short: "List, show, wait for, kill and retry applications"}
+	command.AddCommand(newAppListCommand(), newAppStatusCommand(), newAppWaitCommand(), newAppKillCommand(), newAppRetryCommand(), newAppEventsCommand(), newAppUsageCommand())
 	return command
 }
 

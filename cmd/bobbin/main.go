@@ -9,11 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin-cluster/bobbin/appmaster/commands"
 	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
 
 func main() {
+	commands.Init() // This program is also the driver and the executors of `run` and `stream`.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the program at once.
 	os.Exit(cli.Execute(ctx, newRootCommand()))
@@ -26,7 +28,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.PersistentFlags().String("profile", "", "the file that names the cluster and holds your credential (default $BOBBIN_PROFILE, then your config folder)")
 	// Commands for users.
-	root.AddCommand(newNewCommand(), newSubmitCommand(), newAppCommand(), newLogsCommand(), newWhyCommand())
+	root.AddCommand(newNewCommand(), newSubmitCommand(), newRunCommand(), newStreamCommand(), newAppCommand(), newLogsCommand(), newWhyCommand())
 	// Commands for operators.
 	root.AddCommand(newDevCommand(), newInitCommand(), newResourceManagerCommand(), newNodeManagerCommand(), newClusterCommand(), newUserCommand())
 	root.AddCommand(newNodeCommand(), newQueueCommand())
