@@ -215,7 +215,9 @@ func firstLine(text string) string {
 	return line
 }
 
-func earlierAttempts(a *api.Application) []*api.Attempt { return a.Attempts[:max(0, len(a.Attempts)-1)] }
+func earlierAttempts(a *api.Application) []*api.Attempt {
+	return a.Attempts[:max(0, len(a.Attempts)-1)]
+}
 
 func gibSeconds(u *api.Usage) float64 { return u.GetMemoryMibSeconds() * units.MiB / units.GiB }
 

@@ -42,25 +42,40 @@ func (l *Leader) syncAsks(app *application, record *state.Application, changed [
 		})
 	}
 
-	id := scheduler.AppID(app.number)
-	unseen := record.LastCompletion - record.Acknowledged
-	if unseen <= maxUnseenCompletions && l.scheduler.SetAsks(id, wanted) == nil {
-		return
+	if record.LastCompletion-record.Acknowledged > maxUnseenCompletions || l.scheduler.SetAsks(scheduler.AppID(app.number), wanted) != nil {
+		l.siftAsks(app, record, wanted, changed)
 	}
-	var accepted []scheduler.Ask
+}
+
+// siftAsks adds the changed asks one by one to those that stand, and refuses each that cannot be met.
+func (l *Leader) siftAsks(app *application, record *state.Application, wanted []scheduler.Ask, changed []*api.Ask) {
+	doubted := map[uint64]bool{api.ExecutorsAskID: true}
+	for _, ask := range changed {
+		doubted[uint64(ask.GetId())] = true
+	}
+	id, unseen := scheduler.AppID(app.number), record.LastCompletion-record.Acknowledged
+	accepted := slices.DeleteFunc(slices.Clone(wanted), func(ask scheduler.Ask) bool { return doubted[ask.ID] })
+	tries := scheduler.MaxAsks - len(accepted) // A try may look at every node, so failed ones count too.
 	for _, ask := range wanted {
-		switch err := l.scheduler.SetAsks(id, []scheduler.Ask{ask}); {
-		case err != nil:
-			l.refuse(app, uint32(ask.ID), err.Error())
+		var err error
+		switch {
+		case !doubted[ask.ID]:
+			continue
 		case unseen > maxUnseenCompletions:
-			l.refuse(app, uint32(ask.ID), fmt.Sprintf("the master has not read its last %d completions", unseen))
-		case len(accepted) == scheduler.MaxAsks:
-			l.refuse(app, uint32(ask.ID), fmt.Sprintf("an application may have %d asks open at once", scheduler.MaxAsks))
+			err = fmt.Errorf("the master has not read its last %d completions", unseen)
+		case tries == 0:
+			err = fmt.Errorf("an application may have %d asks open at once", scheduler.MaxAsks)
 		default:
+			tries--
+			err = l.scheduler.SetAsks(id, append(slices.Clip(accepted), ask))
+		}
+		if err != nil {
+			l.refuse(app, uint32(ask.ID), err.Error())
+		} else {
 			accepted = append(accepted, ask)
 		}
 	}
-	_ = l.scheduler.SetAsks(id, accepted) // Each was just accepted, and they are few enough.
+	_ = l.scheduler.SetAsks(id, accepted) // It has them all already, so it judges none.
 }
 
 func (l *Leader) refuse(app *application, ask uint32, reason string) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/scheduler"
 )
 
 func TestMasterThatDiesIsRetriedAndThenFailsWithItsCode(t *testing.T) {
@@ -227,6 +228,22 @@ func TestAskThatCanNeverFitIsRefusedAlone(t *testing.T) {
 	equal(t, "grants", len(m.grants), 1)
 	equal(t, "refusals", len(m.refusals), 3)
 	contains(t, m.refusals[0].Reason, "5 cores, 5 GiB, but the largest node has 4 cores")
+}
+
+func TestAsksPastTheLimitAreRefusedAndARefusedChangeDropsItsAsk(t *testing.T) {
+	w := newWorld(t, 1)
+	id, m := w.run(&api.ApplicationSpec{}, 1)
+	for ask := range uint32(scheduler.MaxAsks + 10) {
+		m.ask(&api.Ask{Id: ask + 1, Total: 1, Size: cores(1)})
+	}
+	w.settle()
+	equal(t, "refusals", len(m.refusals), 10)
+	contains(t, m.refusals[0].Reason, "1024 asks")
+	m.ask(&api.Ask{Id: 1, Total: 1, Size: cores(2)})
+	m.release(m.grants[0].ContainerId)
+	w.settle()
+	equal(t, "the ask that was served next", m.grants[1].AskId, 2)
+	equal(t, "pending", w.report(id).PendingContainers, scheduler.MaxAsks-2)
 }
 
 func TestBadSubmitsAreRefusedWithTheCause(t *testing.T) {

@@ -33,7 +33,8 @@ func (l *Leader) Submit(caller auth.Principal, request *api.SubmitRequest) (*api
 	if err := CheckSubmit(request); err != nil {
 		return nil, err
 	}
-	id, requestID, err := l.nextID(), request.RequestId, error(nil)
+	var err error
+	id, requestID := l.nextID(), request.RequestId
 	if request.ApplicationId != "" {
 		if id, err = api.ParseApplicationID(request.ApplicationId); err != nil {
 			return nil, invalid(err)
