@@ -2,6 +2,7 @@ package nodemanager
 
 import (
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -46,6 +47,9 @@ func (n *node) Obey(orders *api.NodeOrders) {
 		if _, err := api.ParseApplicationID(id); err == nil {
 			n.finished.add(id)
 		}
+	}
+	for _, order := range orders.GetSignals() {
+		n.containers.Signal(order.GetContainerId(), syscall.Signal(order.GetSignal()))
 	}
 	if orders.Draining != nil {
 		n.metrics.draining.Set(indicator(orders.GetDraining()))

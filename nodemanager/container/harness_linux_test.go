@@ -69,9 +69,6 @@ func newHarness(t *testing.T, group cgroup.Group) *harness {
 		Env:      map[string]string{"PATH": os.Getenv("PATH")}, Devices: map[string][]string{"gpu": {"0", "1", "2"}},
 		Grace: 300 * time.Millisecond, Group: group, MaxProcesses: 64, QuotaBelowCores: 2,
 		Files: files, Logs: store, Observer: h, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
-		Services: func(*api.TokenClaims, *api.LaunchSpec, account.Account) (map[string]string, error) {
-			return map[string]string{}, nil
-		},
 	}
 	h.open()
 	t.Cleanup(func() {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
@@ -41,7 +42,7 @@ type Config struct {
 
 	Files *localize.Cache
 	Logs  *logs.Store
-	// Services prepares the node's services for a container, and returns variables for it.
+	// Services prepares the node's services for a container that has service data, and returns variables for it.
 	Services func(*api.TokenClaims, *api.LaunchSpec, account.Account) (map[string]string, error)
 	Observer Observer
 	Log      *slog.Logger
@@ -152,6 +153,15 @@ func (m *Manager) Stop(id string, cause api.ExitCause, diagnostics string) {
 func (m *Manager) refuse(id string, exit *api.Exit) {
 	c := m.add(id, &admitted{})
 	c.run(func() { c.post(failed{exit}) })
+}
+
+// Signal signals a container's program, and none of its children, if it is running.
+func (m *Manager) Signal(id string, signal syscall.Signal) {
+	if c := m.find(id); c != nil && c.Boot == m.boot {
+		if j, err := readJournal(c.journalPath()); err == nil && j.Program != nil {
+			j.Program.Signal(signal)
+		}
+	}
 }
 
 // Acknowledge says that a container's exit is safe with the resource manager.

@@ -47,12 +47,12 @@ func (c *container) assembleLaunch() error {
 	if err := c.makeFolder(owner, assignments(env)); err != nil {
 		return err
 	}
-	group, err := c.makeGroup(owner, env)
+	leaf, err := c.makeGroup(owner, env)
 	if err != nil {
 		return fmt.Errorf("cannot make its cgroup: %w", err)
 	}
 	c.launch = &supervisor.Launch{
-		Env: assignments(env), Dir: c.Dir, Credential: owner.Credential(), Group: group, Grace: c.m.Grace,
+		Env: assignments(env), Dir: c.Dir, Credential: owner.Credential(), Group: c.Group, Leaf: leaf, Grace: c.m.Grace,
 		Journal: c.journalPath(), LogDir: c.m.Logs.Dir(c.id), LogLimitBytes: c.m.Logs.StreamLimitBytes(),
 	}
 	if dir := c.Spec.GetWorkingDir(); dir != "" {
@@ -106,6 +106,9 @@ func (c *container) environment(owner account.Account) (map[string]string, error
 	env[api.EnvContainerDir] = c.Dir
 	for name := range c.m.Devices {
 		maps.Copy(env, api.DeviceVariables(name, c.Devices[name]))
+	}
+	if len(c.Spec.GetServiceData()) == 0 {
+		return env, nil
 	}
 	services, err := c.m.Services(c.Claims, c.Spec, owner)
 	maps.Copy(env, services)

@@ -86,7 +86,8 @@ func TestStragglersEndWithTheProgram(t *testing.T) {
 	inEachIsolation(t, func(t *testing.T, h *harness) {
 		id := h.start(script(`trap 'exit 5' USR1; ` + stubbornTree + `while :; do wait; done`))
 		tree := h.printedProcesses(id, 2)
-		must(t, syscall.Kill(h.pid(id), syscall.SIGUSR1))
+		h.pid(id)
+		h.Signal(id, syscall.SIGUSR1)
 		if h.expect(id, exited, 5, ""); slices.ContainsFunc(tree, alive) {
 			t.Errorf("some of %v outlived the exit", tree)
 		}

@@ -33,7 +33,7 @@ func (j *job) start(stdout, stderr *os.File) (pid int, err error) {
 	}
 	path := j.programPath()
 	for tries := 0; ; tries++ {
-		err = j.Group.Start(attr.Sys, func() (err error) {
+		err = j.Leaf.Start(attr.Sys, func() (err error) {
 			pid, err = syscall.ForkExec(path, j.Argv, attr)
 			return err
 		})

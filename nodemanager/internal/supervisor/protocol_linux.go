@@ -22,8 +22,8 @@ type Launch struct {
 	Argv, Env     []string
 	Dir           string
 	Credential    *syscall.Credential // nil to run as the supervisor's own account
-	Group         cgroup.Group
-	Journal       string // the file to which each Report is appended
+	Group, Leaf   cgroup.Group        // the container's, and the one in it where the program starts
+	Journal       string              // the file to which each Report is appended
 	LogDir        string
 	LogLimitBytes int64         // for each of the two streams
 	Grace         time.Duration // between TERM and KILL
