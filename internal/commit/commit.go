@@ -95,6 +95,8 @@ func (o Output) Commit(ctx context.Context, job Job) (err error) {
 	if done || err != nil {
 		return err
 	}
+	dismiss := postJanitor(o.staging())
+	defer dismiss()
 	cleanup := context.WithoutCancel(ctx)
 	defer func() {
 		// Parts that could not be withdrawn keep the staging that marks them as unfinished.
@@ -149,6 +151,14 @@ func (o Output) marker() storage.Path { return o.staging().Join("started") }
 
 func (o Output) createStaging(ctx context.Context) error {
 	err := o.staging().MkdirAll(ctx)
+	if errors.Is(err, fs.ErrPermission) {
+		if _, absent := o.dir.Stat(ctx); absent == nil {
+			return fmt.Errorf("output %s is replaced by a rename, which needs the right to write beside it: name a folder inside it", o.dir.Quoted())
+		}
+	}
+	if err == nil {
+		err = inheritAccess(o.staging(), o.dir)
+	}
 	if err == nil {
 		err = o.marker().Write(ctx, strings.NewReader(""))
 	}

@@ -2,6 +2,7 @@ package commit
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 
@@ -34,8 +35,8 @@ func isMountPoint(dir storage.Path) bool {
 	return ok && parentOK && inner.Dev != outer.Dev
 }
 
-// inheritAccess gives dir the group and mode of the empty folder that it will replace, if
-// there is one, so that an output made private beforehand stays private.
+// inheritAccess gives dir the group and mode of the empty folder that the output will replace,
+// if there is one, so that an output made private beforehand stays private.
 func inheritAccess(dir, replaced storage.Path) error {
 	stat, ok := statLocal(replaced)
 	if !ok {
@@ -44,4 +45,23 @@ func inheritAccess(dir, replaced storage.Path) error {
 	_ = os.Chown(dir.String(), -1, int(stat.Gid))                // only a member of the group may
 	_ = os.Chown(dir.String(), int(stat.Uid), -1)                // only root may
 	return syscall.Chmod(dir.String(), uint32(stat.Mode)&0o7777) //nolint:unconvert // narrower on macOS
+}
+
+// janitorScript waits for the end of its input. It tries again because tasks may still be writing.
+const janitorScript = `trap '' HUP INT TERM; read -r _; for _ in 1 2 3; do rm -rf -- "$1" && break; done`
+
+// postJanitor starts a process that removes local staging should this one die with no chance
+// to, as by kill -9. Without one, the staging waits for the next job that saves to its output.
+func postJanitor(staging storage.Path) (dismiss func()) {
+	janitor := exec.Command("/bin/sh", "-c", janitorScript, "bobbin-janitor", staging.String())
+	janitor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if staging.IsLocal() {
+		if _, err := janitor.StdinPipe(); err == nil && janitor.Start() == nil {
+			return func() {
+				_ = janitor.Process.Kill()
+				_ = janitor.Wait()
+			}
+		}
+	}
+	return func() {}
 }

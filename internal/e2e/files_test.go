@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/internal/storage"
@@ -63,8 +64,18 @@ func TestFilesOnACluster(t *testing.T) {
 			if result := submit.Wait(); result.Code == 0 {
 				t.Fatal(result)
 			}
-			testcluster.Eventually(t, "the staging to go", func() bool { return storagetest.Tree(t, outputs) == nil })
+			testcluster.Eventually(t, "the staging to go", func() bool { left, _ := os.ReadDir(outputs.String()); return len(left) == 0 })
 		}
+	})
+
+	t.Run("kill -9 of the driver leaves nothing", func(t *testing.T) {
+		stalled := filepath.Join(cluster.Dir, "stalled-driver")
+		driver := cluster.In(t).SpawnProgram(job, "-stall", stalled, "in [1].csv", "outputs/out")
+		testcluster.Eventually(t, "a task to start", func() bool { _, err := os.Stat(stalled); return err == nil })
+		if err := syscall.Kill(-driver.Pid(), syscall.SIGKILL); err != nil {
+			t.Fatal(err)
+		}
+		testcluster.Eventually(t, "the staging to go", func() bool { left, _ := os.ReadDir(outputs.String()); return len(left) == 0 })
 	})
 
 	t.Run("a later attempt accepts its own output", func(t *testing.T) {

@@ -24,6 +24,8 @@ type layout struct {
 	cells []column
 	// floor is the offset of the first record.
 	floor int64
+	// spaced says that a space follows each separator, as the header shows.
+	spaced bool
 }
 
 // header is a row that might be the header.
@@ -38,7 +40,7 @@ type header struct {
 // returns nil for a file with no rows.
 func readLayout(f *text.File, d Dialect, columns []column) (*layout, error) {
 	if !d.Header {
-		return &layout{d, columns, f.First}, nil
+		return &layout{Dialect: d, cells: columns, floor: f.First}, nil
 	}
 	columns = slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return c.kind == kindIgnored })
 	w, err := f.Window(f.First)
@@ -62,19 +64,27 @@ func readLayout(f *text.File, d Dialect, columns []column) (*layout, error) {
 		return nil, f.Invalid(fmt.Errorf("there is no header in the first %d rows", headerRows))
 	}
 	if len(best.missing) > 0 {
-		advice := "tag the field as in `csv:\"name\"`"
-		if len(best.missing) == len(columns) {
-			advice = "if the file has no header, read it with NoHeader()"
-		}
 		return nil, f.Invalid(fmt.Errorf("no column is named %s: the header has %.60q; %s",
-			strings.Join(best.missing, " or "), best.names[:min(len(best.names), 20)], advice))
+			strings.Join(best.missing, " or "), best.names[:min(len(best.names), 20)], advice(w, best, columns)))
 	}
 	d.Separator = best.separator
 	cells, err := match(best.names, columns)
 	if err != nil {
 		return nil, f.Invalid(err)
 	}
-	return &layout{d, cells, f.First + int64(best.end)}, nil
+	spaced := d.Quoted && len(best.names) > 1 && !slices.ContainsFunc(best.names[1:], func(name string) bool { return !strings.HasPrefix(name, " ") })
+	return &layout{d, cells, f.First + int64(best.end), spaced}, nil
+}
+
+func advice(w *text.Window, best *header, columns []column) string {
+	usual := likeliestHeader(w, Dialect{Separator: ',', Quoted: true, Detect: true}, columns)
+	switch {
+	case usual != nil && len(usual.missing) == 0:
+		return "it has quotes or another separator, so read it with ReadCSV and no Separator"
+	case len(best.missing) == len(columns):
+		return "if the file has no header, read it with NoHeader()"
+	}
+	return "tag the field as in `csv:\"name\"`"
 }
 
 func likeliestHeader(w *text.Window, d Dialect, columns []column) *header {

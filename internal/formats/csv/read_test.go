@@ -128,6 +128,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"other columns":   "price,note,customer name,id\n2.5,\"a\nb\",Ann,1\n3,," + second + ",2\n",
 		"all quoted":      `"id","customer name","price"` + "\n" + `"1","Ann","2.5"` + "\n" + `"2",` + second + `,"3"`,
 		"padded numbers":  " id , customer name , price \n 1 ,Ann, +2.50\n002," + second + ",3e0 \n",
+		"spaced":          "id, customer name, price\n1.0, Ann, 2.5\n2," + second + ", 3\n",
 		"trailing commas": "id,customer name,price\n1,Ann,2.5,\n2," + second + ",3,,\n",
 	} {
 		for _, size := range []int64{1, 9, formattest.Whole} {
@@ -146,18 +147,20 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestMalformedInputNamesFilePlaceAndCause(t *testing.T) {
 	const head = "id,customer name,price\n1,\"A\nB\",2\n"
 	for content, want := range map[string]string{
-		head + "x,Ann,2\n":                    `in.csv, line 4: ID is "x": it is not a whole number`,
-		head + ",Ann,2\n":                     "line 4: ID is empty: make the field a pointer",
-		head + "99999999999999999999,Ann,2\n": "line 4: ID is \"99999999999999999999\": it does not fit in int",
-		head + "2,Ann,\"2,5\"\n":              `line 4: Price is "2,5": it is not a number`,
-		head + "2,Ann\n":                      "line 4: the header has 3 fields, and this row has 2",
-		head + "2,Ann,3,4\n":                  "line 4: the header has 3 fields, and this row has 4",
-		head + "2,\"Ann\"x,3\n":               "line 4: text follows a closing quote",
-		head + "2,\"Ann,3\n4,Bob,5\n":         "line 4: a quote is never closed",
-		head + "2,Andr\xe9,3\n4,Bob,5\n":      "line 4: customer name is \"Andr\\xe9\": it is not UTF-8",
-		"id,customer name,cost\n1,Ann,2\n":    `no column is named Price: the header has ["id" "customer name" "cost"]`,
-		"1,Ann,2\n":                           "read it with NoHeader()",
-		"id,customer name,price,price \n":     `columns 3 ("price") and 4 ("price ") could both be Price`,
+		head + "x,Ann,2\n":                          `in.csv, line 4: ID is "x": it is not a whole number`,
+		head + ",Ann,2\n":                           "line 4: ID is empty: make the field a pointer",
+		head + "99999999999999999999,Ann,2\n":       "line 4: ID is \"99999999999999999999\": it does not fit in int",
+		head + "2,Ann,\"2,5\"\n":                    `line 4: Price is "2,5": it is not a number`,
+		head + "2,Ann\n":                            "line 4: the header has 3 fields, and this row has 2",
+		head + "2,Ann,3,4\n":                        "line 4: the header has 3 fields, and this row has 4",
+		head + "2,\"Ann\"x,3\n":                     "line 4: text follows a closing quote",
+		head + "2,\"Ann,3\n4,Bob,5\n":               "line 4: a quote is never closed",
+		head + "2,Andr\xe9,3\n4,Bob,5\n":            "line 4: customer name is \"Andr\\xe9\": it is not UTF-8",
+		"id,customer name,cost\n1,Ann,2\n":          `no column is named Price: the header has ["id" "customer name" "cost"]`,
+		"id, customer name, price\n1, \"Ann\", 2\n": "line 2: a space stands before an opening quote",
+		head + "1.000,Ann,2\n":                      `line 4: ID is "1.000"`,
+		"1,Ann,2\n":                                 "read it with NoHeader()",
+		"id,customer name,price,price \n":           `columns 3 ("price") and 4 ("price ") could both be Price`,
 	} {
 		for _, size := range []int64{3, formattest.Whole} {
 			_, err := parse[order](t, withHeader, content, size)
@@ -166,6 +169,8 @@ func TestMalformedInputNamesFilePlaceAndCause(t *testing.T) {
 	}
 	_, err := parse[order](t, byPosition, "1;Ann;2\n", 100)
 	formattest.WantError(t, err, "Separator(';')")
+	_, err = parse[order](t, csv.Dialect{Separator: '\t', Header: true}, "id,customer name,price\n", 100)
+	formattest.WantError(t, err, "read it with ReadCSV")
 }
 
 func TestSetAsideKeepsTheRest(t *testing.T) {

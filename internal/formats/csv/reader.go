@@ -40,9 +40,11 @@ func (r *Reader[T]) Read(f *text.File, batch []T, emit func([]T) error) error {
 	var next row
 	n := 0
 	for err == nil && !w.Done() {
-		rows, used := parsePlain(steps, l.Dialect, w.Text, w.Owned(), unsafe.Pointer(&batch[n]), size, len(batch)-n)
-		w.Drop(used)
-		n += rows
+		if !l.spaced {
+			rows, used := parsePlain(steps, l.Dialect, w.Text, w.Owned(), unsafe.Pointer(&batch[n]), size, len(batch)-n)
+			w.Drop(used)
+			n += rows
+		}
 		if n < len(batch) && !w.Done() {
 			var ok bool
 			if ok, err = l.parseNext(f, w, &next, unsafe.Pointer(&batch[n])); ok {
@@ -86,6 +88,13 @@ func (l *layout) parseNext(f *text.File, w *text.Window, r *row, record unsafe.P
 }
 
 func (l *layout) parse(cells []cell, record unsafe.Pointer) error {
+	for i := 1; l.spaced && i < len(cells); i++ {
+		if c := &cells[i]; !c.quoted {
+			if c.text = strings.TrimPrefix(c.text, " "); strings.HasPrefix(c.text, `"`) {
+				return errors.New("a space stands before an opening quote, which must follow its separator directly")
+			}
+		}
+	}
 	if len(cells) < len(l.cells) || !blank(cells[len(l.cells):]) {
 		return l.wrongWidth(cells)
 	}

@@ -97,10 +97,13 @@ func numberError[V any](err error, form string) error {
 	return errors.New("it is not " + form)
 }
 
+// wholeNumber allows the 12.0 that pandas writes, but not 12.000, which may mean thousands.
+func wholeNumber(cell string) string { return strings.TrimSuffix(strings.TrimSpace(cell), ".0") }
+
 func signed[V int | int8 | int16 | int32 | int64]() column {
 	bits := int(unsafe.Sizeof(V(0))) * 8
 	parse := func(cell string) (V, error) {
-		n, err := strconv.ParseInt(strings.TrimSpace(cell), 10, bits)
+		n, err := strconv.ParseInt(wholeNumber(cell), 10, bits)
 		return V(n), numberError[V](err, "a whole number such as 1234")
 	}
 	format := func(buffer []byte, n V) []byte { return strconv.AppendInt(buffer, int64(n), 10) }
@@ -110,7 +113,7 @@ func signed[V int | int8 | int16 | int32 | int64]() column {
 func unsigned[V uint | uint8 | uint16 | uint32 | uint64]() column {
 	bits := int(unsafe.Sizeof(V(0))) * 8
 	parse := func(cell string) (V, error) {
-		n, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimSpace(cell), "+"), 10, bits)
+		n, err := strconv.ParseUint(strings.TrimPrefix(wholeNumber(cell), "+"), 10, bits)
 		return V(n), numberError[V](err, "a whole number from 0 up, such as 1234")
 	}
 	format := func(buffer []byte, n V) []byte { return strconv.AppendUint(buffer, uint64(n), 10) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"reflect"
 	"unsafe"
 
@@ -14,8 +15,11 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/storage"
 )
 
-// readAhead is shared among the columns being read. On a remote store each read is a request.
-const readAhead = 4 << 20
+const (
+	// readAhead is shared among the columns being read. On a remote store each read is a request.
+	readAhead = 4 << 20
+	minBuffer = 16 << 10
+)
 
 // batchBytes bounds a batch of large records, such as images.
 const batchBytes = 4 << 20
@@ -74,8 +78,9 @@ func (r *Reader[T]) Read(ctx context.Context, piece split.Piece, batch []T, emit
 	var file *pq.File
 	var b binder
 	err = guard(func() (err error) {
-		buffer := int(min(piece.FileSize, int64(max(readAhead/len(r.record.children), arenaSize))))
-		file, err = pq.OpenFile(watched, piece.FileSize, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(max(buffer, 4096)))
+		// The library keeps a pool for each size of buffer, so there must be few sizes.
+		buffer := 1 << bits.Len64(uint64(max(min(piece.FileSize, int64(readAhead/len(r.record.children))), minBuffer)-1))
+		file, err = pq.OpenFile(watched, piece.FileSize, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(buffer))
 		if err != nil {
 			return fmt.Errorf("this is not a whole Parquet file: %w", err)
 		}
