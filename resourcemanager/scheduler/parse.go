@@ -83,7 +83,7 @@ func readDocument(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return top, nil
 		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("%s (the file must be YAML, indented with spaces and not tabs)", strings.TrimPrefix(err.Error(), "yaml: "))
 		case isEmpty(document.Content[0]):
 		case !isEmpty(top):
 			return nil, errorAt(document.Line, "a second document begins here; a queue file is one")

@@ -39,7 +39,9 @@ type user struct {
 func newQueue(config *queueConfig, up *queue) *queue {
 	q := &queue{queueConfig: config, up: up, users: map[string]*user{}, shapes: map[*shape]int{}}
 	q.account = account{title: "queue " + config.name, needs: map[need]int{}}
-	if up != nil {
+	if up == nil {
+		q.title = "the cluster"
+	} else {
 		q.parent = &up.account
 	}
 	return q

@@ -1,6 +1,10 @@
 package scheduler
 
-import "github.com/bobbin-cluster/bobbin/resourcemanager/api"
+import (
+	"math"
+
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+)
 
 // Queues reports on every queue, parents first, beginning with the root.
 func (s *Scheduler) Queues() []*api.QueueStatus {
@@ -34,8 +38,8 @@ func (s *Scheduler) Queue(name string) (*api.QueueStatus, error) {
 func (s *Scheduler) status(q *queue) *api.QueueStatus {
 	return &api.QueueStatus{
 		Name: q.name, Leaf: len(q.children) == 0, Stopped: q.stopped,
-		GuaranteeShare: q.guarantee, MaximumShare: q.maximum,
-		UsedShare:    dominantShare(s.total, s.total, q.used.at),
+		GuaranteeShare: tidy(q.guarantee), MaximumShare: tidy(q.maximum),
+		UsedShare:    tidy(dominantShare(s.total, s.total, q.used.at)),
 		Guarantee:    s.dimensions.resources(s.total.portion(q.guarantee)),
 		Maximum:      s.dimensions.resources(s.total.portion(q.maximum)),
 		Used:         s.dimensions.resources(q.used),
@@ -45,6 +49,9 @@ func (s *Scheduler) status(q *queue) *api.QueueStatus {
 		Applications: int32(q.apps), Running: int32(q.running), Waiting: int32(q.waiting),
 	}
 }
+
+// tidy drops the noise that products of fractions have.
+func tidy(share float64) float64 { return math.Round(share*1e9) / 1e9 }
 
 func (q *queue) pending() (sum vector) {
 	for _, child := range q.children {
