@@ -2,12 +2,17 @@ package appmaster
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
+	"github.com/bobbin-cluster/bobbin/internal/archive"
 	"github.com/bobbin-cluster/bobbin/internal/userstate"
 )
+
+// maxUnpackedBytes bounds what one archive may hold.
+const maxUnpackedBytes = 10 << 30
 
 // gatherFiles lays out --files and --archives for a driver that has no container, as a
 // node would. The folder is under the user's home, which Slurm's nodes usually share.
@@ -26,6 +31,11 @@ func (d *driver) gatherFiles() (err error) {
 	d.cleanUps = append(d.cleanUps, func() error { return os.RemoveAll(config.FilesDir) })
 	for _, path := range config.Files {
 		err = errors.Join(err, os.Symlink(path, filepath.Join(config.FilesDir, filepath.Base(path))))
+	}
+	for _, path := range config.Archives {
+		if err := archive.Unpack(d.ctx, path, filepath.Join(config.FilesDir, filepath.Base(path)), maxUnpackedBytes); err != nil {
+			return fmt.Errorf("unpacking %s: %w", path, err)
+		}
 	}
 	return err
 }
