@@ -168,7 +168,7 @@ func (t Table) Descendants(of ID) []Process {
 		}
 	}
 	visit(of)
-	for i := 0; i < len(found); i++ {
+	for i := 0; i < len(found); i++ { //nolint:intrange // The list grows meanwhile.
 		visit(found[i].ID)
 	}
 	return found

@@ -170,7 +170,7 @@ func (c *Cache) store(ctx context.Context, file *api.LocalFile, download func(io
 	}
 	return filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			err = os.Chmod(path, 0o555) // Containers share it.
+			err = os.Chmod(path, 0o555) //nolint:gosec // Containers share it, and none can reach it yet.
 		}
 		return err
 	})

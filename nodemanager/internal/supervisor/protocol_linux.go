@@ -67,9 +67,7 @@ func Append[Entry any](journal string, entry Entry) error {
 
 // Exhausted reports whether an error comes from the node running out of something, and not from the container.
 func Exhausted(err error) bool {
-	var errno syscall.Errno
-	errors.As(err, &errno)
-	switch errno {
+	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
 	case syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.EIO, syscall.EMFILE, syscall.ENFILE, syscall.EAGAIN:
 		return true
 	default:

@@ -104,7 +104,7 @@ func (j *job) run() (outcome Outcome) {
 	if err := Append(j.Journal, Report{Taken: true}); err != nil {
 		return Outcome{Code: -1, Fault: err.Error()}
 	}
-	logFailures := make(chan error, 2)
+	logFailures := make(chan struct{}, 2)
 	var logs []*logPipe
 	defer func() {
 		for _, log := range logs {
@@ -130,7 +130,7 @@ func (j *job) run() (outcome Outcome) {
 }
 
 // await returns once the program and all that it started are gone.
-func (j *job) await(pid int, logFailures <-chan error) (outcome Outcome) {
+func (j *job) await(pid int, logFailures <-chan struct{}) (outcome Outcome) {
 	ended, gone := make(chan syscall.WaitStatus, 1), make(chan struct{})
 	stragglers := make(chan struct{})
 	go reap(pid, ended, stragglers, gone)
@@ -207,7 +207,7 @@ type logPipe struct {
 	done          chan error
 }
 
-func (j *job) newLogPipe(stream string, failures chan<- error) (*logPipe, error) {
+func (j *job) newLogPipe(stream string, failures chan<- struct{}) (*logPipe, error) {
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -222,7 +222,7 @@ func (j *job) newLogPipe(stream string, failures chan<- error) (*logPipe, error)
 		log := segments.NewWriter(j.LogDir, stream, j.LogLimitBytes)
 		err := copyLazily(log, output)
 		if err = errors.Join(err, log.Close()); err != nil {
-			failures <- err
+			failures <- struct{}{}
 		}
 		pipe.done <- err
 	}()
