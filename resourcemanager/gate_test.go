@@ -139,10 +139,16 @@ func TestRevokingEndsOpenStreamsAndAttemptTokens(t *testing.T) {
 	waiting, err := alice.Submit(t.Context(), waitingApplication())
 	must(t, err)
 	for _, err = range alice.Watch(t.Context(), waiting.GetApplicationId()) {
-		must(t, c.admin.RevokeUser(t.Context(), "alice"))
+		if err == nil {
+			_, err := c.admin.RevokeUser(t.Context(), "alice")
+			must(t, err)
+		}
 	}
 	if status.Code(err) != codes.Unauthenticated || !strings.Contains(err.Error(), "revoked") {
 		t.Errorf("the watch ended with %v", err)
+	}
+	if app, err := c.admin.Status(t.Context(), waiting.GetApplicationId()); err != nil || !app.GetState().Ended() {
+		t.Errorf("her application could still start: %v, %v", app.GetState(), err)
 	}
 	_, err = c.upload(c.connect(unmanaged.GetAttemptCredential()), "x")
 	wantCode(t, "her application", err, codes.Unauthenticated)

@@ -93,7 +93,7 @@ or that --join makes now. The folder remembers the manager's name and addresses.
 		}
 		err := resourcemanager.Run(command.Context(), config)
 		if errors.Is(err, resourcemanager.ErrRemoved) {
-			return &cli.ExitError{Code: cli.ExitRemoved, Err: err}
+			return &cli.ExitError{Code: join.ExitRemoved, Err: err}
 		}
 		return err
 	}

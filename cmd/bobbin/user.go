@@ -68,12 +68,12 @@ func newUserListCommand() *cobra.Command {
 func newUserRevokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "revoke NAME",
-		Short: "End a user's access, and that of their applications",
+		Short: "End a user's access, and kill their applications",
 		Args:  cobra.ExactArgs(1),
 		RunE: withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-			err := c.RevokeUser(command.Context(), args[0])
+			killed, err := c.RevokeUser(command.Context(), args[0])
 			if err == nil {
-				command.PrintErrf("Revoked %s.\n", args[0])
+				command.PrintErrf("Revoked %s. Applications killed: %d.\n", args[0], killed)
 			}
 			return err
 		}),

@@ -5,7 +5,7 @@ set -eu
 bobbin=$1/bobbin wordcount=$1/examples/wordcount sources=$2
 
 dir=$(mktemp -d "${TMPDIR:-/tmp}/bobbin-demo.XXXXXX")
-trap '"$bobbin" dev down --dir "$dir/cluster"; rm -rf "$dir"' EXIT
+trap '"$bobbin" dev down --dir "$dir/cluster" || :; rm -rf "$dir"' EXIT
 trap 'exit 130' INT TERM HUP
 export BOBBIN_PROFILE="$dir/cluster/profile.yaml"
 

@@ -36,8 +36,11 @@ type Principal struct {
 }
 
 func (p Principal) String() string {
-	if p.Role == RoleAttempt {
+	switch p.Role {
+	case RoleAttempt:
 		return p.Attempt
+	case RoleAdmin:
+		return "user " + p.Name
 	}
 	return fmt.Sprintf("%s %s", p.Role, p.Name)
 }

@@ -12,10 +12,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/text"
 )
 
-// ExitRemoved is the exit code of a manager that is no member any more, so that a
-// supervisor can know not to start it again.
-const ExitRemoved = 3
-
 const (
 	exitFailure     = 1
 	exitUsage       = 2

@@ -14,7 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/join"
 )
 
@@ -84,7 +83,7 @@ func (l *launch) awaitReady(ctx context.Context, d *Daemon) error {
 	for reason := "no answer"; ; {
 		select {
 		case err := <-l.exits[d]:
-			if exit, ok := errors.AsType[*exec.ExitError](err); ok && d.Role == Manager && exit.ExitCode() == cli.ExitRemoved {
+			if exit, ok := errors.AsType[*exec.ExitError](err); ok && d.Role == Manager && exit.ExitCode() == join.ExitRemoved {
 				l.record.Daemons = slices.DeleteFunc(l.record.Daemons, func(other *Daemon) bool { return other == d })
 				return nil
 			}

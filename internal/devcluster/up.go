@@ -78,10 +78,16 @@ func Up(ctx context.Context, options Options) (*Cluster, error) {
 		}
 	}
 	return c, c.change(func(r *record) error {
+		managerArgs, nodeArgs := r.ManagerArgs, r.NodeArgs
 		if err := c.plan(r, options); err != nil {
 			return err
 		}
-		return c.bringUp(ctx, r, r.Daemons)
+		err := c.bringUp(ctx, r, r.Daemons)
+		if err != nil { // The new flags may be the cause, and must not spoil the next try.
+			r.ManagerArgs, r.NodeArgs = managerArgs, nodeArgs
+			return errors.Join(err, c.write(r))
+		}
+		return nil
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/internal/describe"
-	"github.com/bobbin-cluster/bobbin/internal/devcluster"
 	"github.com/bobbin-cluster/bobbin/internal/profile"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
 )
@@ -104,37 +103,4 @@ func TestAClusterIsDeployedByHand(t *testing.T) {
 	node.Signal(syscall.SIGTERM)
 	node.Wait()
 	shell.MustRun("nodemanager", "clean", "--dir", "n1")
-}
-
-func TestTheDefaultDevClusterRunsAJobWithNoFlags(t *testing.T) {
-	t.Parallel()
-	shell := testcluster.NewShell(t)
-	shell.MustFail("holds no cluster", "dev", "status")
-	for _, wrong := range []string{"dev up --managers 2", "dev up --node-memory lots", "dev sideways", "dev status -o xml"} {
-		if result := shell.MustFail("", strings.Fields(wrong)...); result.Code != 2 {
-			t.Error(wrong, result)
-		}
-	}
-	t.Cleanup(func() { shell.Run("dev", "down") })
-	shell.MustRun("dev", "up")
-	var before, after []devcluster.Status
-	shell.JSON(&before, "dev", "status")
-	shell.MustRun("submit", "--deploy-mode", "cluster", "--num-executors", "2", testcluster.Example(t, "noop"), "4")
-	shell.MustFail("cannot shrink", "dev", "up", "--nodes", "1")
-
-	shell.MustRun("dev", "up")
-	shell.JSON(&after, "dev", "status")
-	for i, d := range after {
-		if len(after) != 5 || !d.Alive || d.Pid != before[i].Pid {
-			t.Fatalf("before: %+v\nafter: %+v", before, after)
-		}
-	}
-	shell.MustRun("dev", "down")
-	shell.JSON(&after, "dev", "status")
-	for _, d := range after {
-		if d.Alive {
-			t.Errorf("%s still runs", d.Name)
-		}
-	}
-	shell.MustFail("no cluster profile", "app", "list")
 }

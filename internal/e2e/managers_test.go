@@ -123,6 +123,25 @@ func TestR1AJobOutlivesItsLeaderAndThenEveryManager(t *testing.T) {
 	wantLoadListed(t, c.Shell, stop())
 }
 
+// A machine that loses power closes no connection, so only timeouts tell.
+func TestAJobOutlivesALeaderThatFallsSilent(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Managers: 3})
+	standalone := holdJob(t, c, "steady", pairs(c)["standalone client"]...)
+	finish, stop := holdInPlace(t, c), keepSubmitting(t, c)
+	silent := c.Leader()
+	c.Signal(silent, syscall.SIGSTOP)
+	finish()
+	standalone.release()
+	if result := standalone.submitter.Wait(); result.Code != 0 {
+		t.Fatal(result)
+	}
+	acknowledged := stop()
+	c.Signal(silent, syscall.SIGCONT)
+	c.MustRun("cluster", "transfer", silent)
+	wantLoadListed(t, c.Shell, acknowledged)
+}
+
 func TestEveryManagerIsReplacedUnderLoad(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Managers: 3})

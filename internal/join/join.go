@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -24,6 +22,10 @@ import (
 
 // EnvToken keeps a join token off the command line, where other users could read it.
 const EnvToken = "BOBBIN_JOIN_TOKEN" //nolint:gosec // The name of a variable.
+
+// ExitRemoved is the exit code of a manager that is no member any more, so that a
+// supervisor can know not to start it again.
+const ExitRemoved = 3
 
 const (
 	addressesFile    = "managers.json"
@@ -45,8 +47,13 @@ type Options struct {
 	Addresses []string
 }
 
+// FlagSet is a flag or pflag FlagSet. Jobs link this package, and should not have to link pflag.
+type FlagSet interface {
+	StringVar(value *string, name, initial, usage string)
+}
+
 // AddFlag defines --join.
-func AddFlag(flags *pflag.FlagSet, token *string) {
+func AddFlag(flags FlagSet, token *string) {
 	flags.StringVar(token, "join", "", "the `token` from \"bobbin cluster add\", or a file that holds it; needed on the first start only (default $"+EnvToken+")")
 }
 

@@ -24,31 +24,29 @@ func NewPool(config *tls.Config) *Pool {
 }
 
 // Conn returns the connection to host:port.
-func (p *Pool) Conn(address string) (*grpc.ClientConn, error) {
+func (p *Pool) Conn(address string) (*grpc.ClientConn, error) { return p.get(address, false) }
+
+// Fresh is Conn, but replaces a connection that is waiting to retry, so that the next call
+// learns whether the address answers now.
+func (p *Pool) Fresh(address string) (*grpc.ClientConn, error) { return p.get(address, true) }
+
+func (p *Pool) get(address string, fresh bool) (*grpc.ClientConn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.conns == nil {
 		return nil, net.ErrClosed
 	}
 	if conn := p.conns[address]; conn != nil {
-		return conn, nil
+		if !fresh || conn.GetState() != connectivity.TransientFailure {
+			return conn, nil
+		}
+		conn.Close()
 	}
 	conn, err := Dial(address, p.config)
 	if err == nil {
 		p.conns[address] = conn
 	}
 	return conn, err
-}
-
-// Fresh is Conn, but replaces a connection that is waiting to retry, so that the next call
-// learns whether the address answers now.
-func (p *Pool) Fresh(address string) (*grpc.ClientConn, error) {
-	conn, err := p.Conn(address)
-	if err != nil || conn.GetState() != connectivity.TransientFailure {
-		return conn, err
-	}
-	p.Drop(address)
-	return p.Conn(address)
 }
 
 // Drop closes the connection to an address, if there is one.

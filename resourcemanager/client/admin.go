@@ -89,8 +89,19 @@ func (c *Client) Users(ctx context.Context) ([]*api.User, error) {
 	return response.GetUsers(), err
 }
 
-// RevokeUser ends a user's access, and that of the user's applications.
-func (c *Client) RevokeUser(ctx context.Context, name string) error {
-	_, err := api.NewUsersClient(c.Leader()).RevokeUser(ctx, &api.RevokeUserRequest{Name: name})
-	return err
+// RevokeUser ends a user's access, kills their unfinished applications, and returns how many
+// those were. After a failure it is safe to call again.
+func (c *Client) RevokeUser(ctx context.Context, name string) (killed int, err error) {
+	if _, err := api.NewUsersClient(c.Leader()).RevokeUser(ctx, &api.RevokeUserRequest{Name: name}); err != nil {
+		return 0, err
+	}
+	unfinished := []api.ApplicationState{api.ApplicationState_APPLICATION_STATE_ACCEPTED, api.ApplicationState_APPLICATION_STATE_RUNNING}
+	applications, err := c.List(ctx, &api.ListApplicationsRequest{User: name, States: unfinished})
+	for i := 0; err == nil && i < len(applications); i++ {
+		_, err = c.Kill(ctx, applications[i].GetId())
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s is revoked, but may have applications left to kill: %w", name, err)
+	}
+	return len(applications), nil
 }
