@@ -119,6 +119,7 @@ type Leader struct {
 
 	now             time.Time
 	clock           time.Duration // how long this leader has been awake; liveness is timed by it
+	lastReturn      time.Duration // when a node that an earlier leader had last reached this one
 	nextSweep       time.Duration
 	nextExplanation time.Duration
 

@@ -123,6 +123,23 @@ func TestLeaderThatWasHeldUpBlamesNobody(t *testing.T) {
 	equal(t, "processes", len(w.processes()), 3)
 }
 
+func TestNoNodeIsLostWhileOthersAreStillReachingANewLeader(t *testing.T) {
+	w := newWorld(t, 1, 1, 1, 1)
+	_, m := w.run(&api.ApplicationSpec{}, 4)
+	for _, n := range w.nodes {
+		n.leave()
+	}
+	w.failover()
+	for _, n := range w.nodes[:3] {
+		w.wait(20 * time.Second)
+		n.away = false
+	}
+	w.wait(20 * time.Second)
+	equal(t, "completions", len(m.completions), 0)
+	w.wait(15 * time.Second)
+	equal(t, "completions once nodes have stopped arriving", len(m.completions), 1)
+}
+
 func TestN5LostNodeIsClearedBeforeItsRoomIsOffered(t *testing.T) {
 	w := newWorld(t, 3)
 	n := w.nodes[0]

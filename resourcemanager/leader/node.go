@@ -130,6 +130,9 @@ func (l *Leader) NodeConnected(id string, stream StreamID, report *api.NodeRepor
 		n = l.putNode(&statepb.Node{Number: number, Incarnation: number, Info: info})
 		l.note("node joined", "node", id, "capacity", info.GetCapacity().Text())
 	}
+	if known && !n.seen {
+		l.lastReturn = l.clock
+	}
 	l.hangUp(&n.stream, errReplaced)
 	if !n.lost() && n.Info.GetStoreId() != info.GetStoreId() {
 		l.loseNode(n, "it came back with a new state folder")
@@ -258,7 +261,9 @@ func (l *Leader) sweepNodes() {
 			l.nodes.Delete(n.id())
 			delete(l.nodeByNumber, n.Number)
 		case n.lost():
-		case l.clock-n.heard > l.config.Timeouts.Node:
+		// Thousands of nodes take a while to reach a new leader. While they are still
+		// arriving, silence is more likely the leader's doing than a node's.
+		case l.clock-max(n.heard, l.lastReturn) > l.config.Timeouts.Node:
 			l.loseNode(n, fmt.Sprintf("nothing was heard from it for %s", l.config.Timeouts.Node))
 		case n.stream != 0:
 			l.expireGrants(n)
