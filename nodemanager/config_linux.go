@@ -26,6 +26,7 @@ type Config struct {
 
 	// Addresses to listen on. They must stay the same across restarts.
 	Listen, HTTP, ShuffleListen string
+	HadoopListen                string // none keeps YARN's applications off the node
 
 	// What the node offers. Zero is detected.
 	Cores  int64

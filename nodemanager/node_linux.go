@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/logarchive"
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/container"
+	"github.com/bobbin-cluster/bobbin/nodemanager/hadoop"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
 	"github.com/bobbin-cluster/bobbin/nodemanager/localize"
@@ -40,6 +41,7 @@ type node struct {
 	logs       *logs.Store
 	shuffle    *shuffle.Service
 	containers *container.Manager
+	hadoop     *hadoop.Launcher
 	tracker    *client.NodeTracker
 	metrics    *metrics
 
@@ -83,6 +85,10 @@ func Run(ctx context.Context, config Config, identity *auth.Identity, cluster *c
 	if build, ok := debug.ReadBuildInfo(); ok {
 		n.info.Version = build.Main.Version
 	}
+	serveHadoop, err := n.openHadoop(ctx)
+	if err != nil {
+		return err
+	}
 	defer n.releaseGroups()
 	if err := n.open(cluster); err != nil {
 		return err
@@ -101,6 +107,7 @@ func Run(ctx context.Context, config Config, identity *auth.Identity, cluster *c
 	defer web.Close()
 	background.Go(func() { _ = server.Serve(rpcListener) })
 	background.Go(func() { n.shuffle.Serve(ctx, shuffleListener) })
+	background.Go(func() { serveHadoop(ctx) })
 	background.Go(func() { n.watchHealth(ctx) })
 	background.Go(func() { n.keepHouse(ctx) })
 

@@ -71,7 +71,7 @@ func (n *node) start(starts []*api.ContainerStart) []startResult {
 		case specBytes > maxSpecBytes:
 			err = fmt.Errorf("the launch takes %s, and the limit is %s", units.FormatSize(int64(specBytes)), units.FormatSize(maxSpecBytes))
 		default:
-			n.containers.Start(claims, spec)
+			err = n.launch(claims, spec)
 		}
 		results[i] = startResult{id, err}
 	}

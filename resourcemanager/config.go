@@ -47,6 +47,8 @@ type Config struct {
 	Place
 	// Join is a join token, or a file that holds one, for a manager whose folder is new.
 	Join string
+	// HadoopListen is the address for YARN's clients and masters. Without one they are not served.
+	HadoopListen string
 
 	Timeouts leader.Timeouts
 	// ArtifactRetention is how long an artifact that no application needs is kept.

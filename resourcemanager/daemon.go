@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/resourcemanager/admin"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/artifacts"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/hadoop"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
 )
@@ -76,6 +77,7 @@ type daemon struct {
 	admin    *admin.Service
 	core     *core
 	gate     *gate
+	hadoop   *hadoop.Door
 
 	// Set by run.
 	httpURL string
@@ -109,6 +111,7 @@ func assemble(config Config, f *folder) (*daemon, error) {
 	})
 	d.gate.check = d.admin.Check
 	d.core = newCore(d.environment)
+	d.hadoop = d.newHadoopDoor()
 	return d, nil
 }
 
@@ -134,6 +137,10 @@ func (d *daemon) run(parent context.Context) (err error) {
 		return err
 	}
 	defer httpListener.Close()
+	serveHadoop, err := d.openHadoop(ctx)
+	if err != nil {
+		return err
+	}
 	if err := d.replica.Start(d.lead); err != nil {
 		return err
 	}
@@ -158,6 +165,7 @@ func (d *daemon) run(parent context.Context) (err error) {
 	}
 	workers.Go(func() { stop(server.Serve(listener)) })
 	workers.Go(func() { d.artifacts.Run(ctx) })
+	workers.Go(serveHadoop)
 	<-ctx.Done()
 	server.Stop()
 	workers.Wait()

@@ -73,6 +73,7 @@ func addNodeFlags(flags *pflag.FlagSet, c *nodemanager.Config) {
 	flags.StringVar(&c.Listen, "listen", c.Listen, "the address for application masters and readers of logs")
 	flags.StringVar(&c.HTTP, "http", c.HTTP, "the address for /metrics, /healthz and /readyz")
 	flags.StringVar(&c.ShuffleListen, "shuffle-listen", c.ShuffleListen, "the address of the shuffle service")
+	flags.StringVar(&c.HadoopListen, "hadoop-listen", "", "the `address` for YARN's masters, such as :8041 (default none)")
 	flags.StringVar(&c.Rack, "rack", c.Rack, "the node's rack")
 	flags.StringSliceVar(&c.Labels, "label", nil, "a label that applications can ask for")
 

@@ -16,7 +16,7 @@ import (
 
 func newQueueCommand() *cobra.Command {
 	command := &cobra.Command{Use: "queue", Short: "Show and change how the cluster is shared"}
-	command.AddCommand(newQueueListCommand(), newQueueStatusCommand(), newQueueApplyCommand(), newQueueExportCommand())
+	command.AddCommand(newQueueListCommand(), newQueueStatusCommand(), newQueueApplyCommand(), newQueueExportCommand(), newQueueImportCommand())
 	return command
 }
 

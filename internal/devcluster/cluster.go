@@ -38,6 +38,7 @@ type Daemon struct {
 	RPC     string `json:"rpc"`
 	HTTP    string `json:"http"`
 	Shuffle string `json:"shuffle,omitempty"`
+	Hadoop  string `json:"hadoop"`
 	// Args follow those that all daemons of the role get.
 	Args []string `json:"args,omitempty"`
 	// Joined is set once it has been ready.

@@ -36,7 +36,7 @@ func (c *Cluster) placeArgs(d *Daemon) []string {
 }
 
 func (l *launch) args(d *Daemon) []string {
-	args := append([]string{string(d.Role)}, l.placeArgs(d)...)
+	args := slices.Concat([]string{string(d.Role)}, l.placeArgs(d), []string{"--hadoop-listen", d.Hadoop})
 	if d.Role == Manager {
 		return slices.Concat(args, l.record.ManagerArgs, d.Args)
 	}

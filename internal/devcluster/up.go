@@ -125,7 +125,7 @@ func (c *Cluster) grow(r *record, role Role, count int) error {
 
 func (c *Cluster) newDaemon(r *record, role Role) (*Daemon, error) {
 	d := &Daemon{Role: role}
-	prefix, addresses := "rm", []*string{&d.RPC, &d.HTTP}
+	prefix, addresses := "rm", []*string{&d.RPC, &d.HTTP, &d.Hadoop}
 	if role == Node {
 		prefix, addresses = "node", append(addresses, &d.Shuffle)
 	}
@@ -149,7 +149,7 @@ func (c *Cluster) newDaemon(r *record, role Role) (*Daemon, error) {
 func (r *record) freeAddress() (address string, err error) {
 	for range 100 {
 		address = net.JoinHostPort(r.Host, strconv.Itoa(firstPort+rand.N(ports)))
-		if slices.ContainsFunc(r.Daemons, func(d *Daemon) bool { return d.RPC == address || d.HTTP == address || d.Shuffle == address }) {
+		if slices.ContainsFunc(r.Daemons, func(d *Daemon) bool { return slices.Contains([]string{d.RPC, d.HTTP, d.Shuffle, d.Hadoop}, address) }) {
 			continue
 		}
 		var listener net.Listener

@@ -12,6 +12,9 @@ import (
 // Credentials is what a file named by HADOOP_TOKEN_FILE_LOCATION holds.
 type Credentials = ipcpb.Credentials
 
+// Entry is a token or a secret, under an alias.
+type Entry = ipcpb.Credentials_Entry
+
 const (
 	credentialsMagic = "HDTS"
 	writableFormat   = 0
@@ -22,17 +25,6 @@ const (
 )
 
 var errDamagedCredentials = errors.New("the credentials are damaged")
-
-// PutToken adds a token, in place of any with the same alias.
-func PutToken(credentials *Credentials, alias string, token *Token) {
-	for _, entry := range credentials.GetTokens() {
-		if entry.GetAlias() == alias {
-			entry.Token = token
-			return
-		}
-	}
-	credentials.Tokens = append(credentials.Tokens, &ipcpb.Credentials_Entry{Alias: &alias, Token: token})
-}
 
 // EncodeCredentials writes the format that every version of Hadoop reads.
 func EncodeCredentials(credentials *Credentials) []byte {
@@ -102,12 +94,12 @@ type writableReader struct {
 
 func (r *writableReader) credentials(into *Credentials) {
 	for n := r.vint(); n > 0 && !r.failed; n-- {
-		into.Tokens = append(into.Tokens, &ipcpb.Credentials_Entry{
+		into.Tokens = append(into.Tokens, &Entry{
 			Alias: r.text(), Token: &Token{Identifier: r.field(), Password: r.field(), Kind: r.text(), Service: r.text()},
 		})
 	}
 	for n := r.vint(); n > 0 && !r.failed; n-- {
-		into.Secrets = append(into.Secrets, &ipcpb.Credentials_Entry{Alias: r.text(), Secret: r.field()})
+		into.Secrets = append(into.Secrets, &Entry{Alias: r.text(), Secret: r.field()})
 	}
 }
 

@@ -27,6 +27,8 @@ type Config struct {
 	Lineage  string
 	// HTTP returns the base URL of this manager's HTTP server.
 	HTTP func() string
+	// Hadoop is the address of its Hadoop port, if it has one. It is set before any call.
+	Hadoop string
 	// ScratchDir has room for a copy of the state.
 	ScratchDir string
 	State      *state.Admin

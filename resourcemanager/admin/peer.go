@@ -20,6 +20,7 @@ func (s *Service) Describe(context.Context, *emptypb.Empty) (*api.Manager, error
 	return &api.Manager{
 		Name:             s.Identity.Name,
 		Http:             s.HTTP(),
+		Hadoop:           s.Hadoop,
 		AppliedIndex:     s.Replica.Applied(),
 		Artifacts:        int64(count),
 		MissingArtifacts: int64(len(s.Artifacts.Missing())),

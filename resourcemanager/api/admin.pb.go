@@ -406,8 +406,10 @@ type Manager struct {
 	AppliedIndex     uint64 `protobuf:"varint,7,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
 	Artifacts        int64  `protobuf:"varint,8,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
 	MissingArtifacts int64  `protobuf:"varint,9,opt,name=missing_artifacts,json=missingArtifacts,proto3" json:"missing_artifacts,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The host:port at which it speaks Hadoop IPC, if it does.
+	Hadoop        string `protobuf:"bytes,10,opt,name=hadoop,proto3" json:"hadoop,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Manager) Reset() {
@@ -501,6 +503,13 @@ func (x *Manager) GetMissingArtifacts() int64 {
 		return x.MissingArtifacts
 	}
 	return 0
+}
+
+func (x *Manager) GetHadoop() string {
+	if x != nil {
+		return x.Hadoop
+	}
+	return ""
 }
 
 type ListManagersResponse struct {
@@ -1047,7 +1056,7 @@ const file_resourcemanager_api_admin_proto_rawDesc = "" +
 	"\x11AddManagerRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\"$\n" +
 	"\x0eManagerRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x8b\x02\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xa3\x02\n" +
 	"\aManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -1057,7 +1066,9 @@ const file_resourcemanager_api_admin_proto_rawDesc = "" +
 	"\x04http\x18\x06 \x01(\tR\x04http\x12#\n" +
 	"\rapplied_index\x18\a \x01(\x04R\fappliedIndex\x12\x1c\n" +
 	"\tartifacts\x18\b \x01(\x03R\tartifacts\x12+\n" +
-	"\x11missing_artifacts\x18\t \x01(\x03R\x10missingArtifacts\"F\n" +
+	"\x11missing_artifacts\x18\t \x01(\x03R\x10missingArtifacts\x12\x16\n" +
+	"\x06hadoop\x18\n" +
+	" \x01(\tR\x06hadoop\"F\n" +
 	"\x14ListManagersResponse\x12.\n" +
 	"\bmanagers\x18\x01 \x03(\v2\x12.bobbin.v1.ManagerR\bmanagers\"\xb0\x01\n" +
 	"\x04User\x12\x12\n" +

@@ -46,6 +46,16 @@ func (k TokenKey) Verify(token string) (*TokenClaims, error) {
 	return claims, nil
 }
 
+// PeekToken returns what a token states, unchecked, or nil if it is no token.
+func PeekToken(token string) *TokenClaims {
+	raw, err := base64.RawURLEncoding.DecodeString(token)
+	claims := new(TokenClaims)
+	if err != nil || len(raw) < sha256.Size || proto.Unmarshal(raw[:len(raw)-sha256.Size], claims) != nil {
+		return nil
+	}
+	return claims
+}
+
 func (k TokenKey) appendMAC(to, message []byte) []byte {
 	mac := hmac.New(sha256.New, k)
 	mac.Write(message)

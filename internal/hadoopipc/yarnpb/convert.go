@@ -123,14 +123,18 @@ func (x *Resource) Native() *api.Resources {
 
 // YARN's exit statuses, other than a program's own.
 const (
-	exitNone         = -1000
-	exitAborted      = -100
-	exitDisksFailed  = -101
-	exitPreempted    = -102
-	exitMemory       = -104
-	exitStoppedByOwn = -105
-	exitAppEnded     = -107
+	exitNone        = -1000
+	exitAborted     = -100
+	exitDisksFailed = -101
+	exitPreempted   = -102
+	exitMemory      = -104
+	exitStopped     = -105
+	exitAppEnded    = -107
 )
+
+// StoppedByMaster is the diagnostics of a container that its master stopped on its node, which
+// YARN tells from one that the master gave back to the resource manager.
+const StoppedByMaster = "stopped by its application master"
 
 // ExitStatus is YARN's number for how a container ended, or for one that has not (nil).
 // Frameworks decide by it whether the job is to blame.
@@ -146,7 +150,10 @@ func ExitStatus(exit *api.Exit) int32 {
 	case api.ExitCause_EXIT_CAUSE_MEMORY_LIMIT:
 		return exitMemory
 	case api.ExitCause_EXIT_CAUSE_RELEASED:
-		return exitStoppedByOwn
+		if strings.HasPrefix(exit.GetDiagnostics(), StoppedByMaster) {
+			return exitStopped
+		}
+		return exitAborted
 	case api.ExitCause_EXIT_CAUSE_KILLED:
 		return exitAppEnded
 	case api.ExitCause_EXIT_CAUSE_PREEMPTED:
@@ -165,12 +172,4 @@ func NewContainerStatus(id string, exit *api.Exit) *ContainerStatus {
 		state = ContainerState_CONTAINER_COMPLETE
 	}
 	return &ContainerStatus{Id: NewContainerID(id), State: &state, Diagnostics: new(exit.GetDiagnostics()), ExitStatus: new(ExitStatus(exit))}
-}
-
-// Released gives the status of a container that its master gave back to the resource manager,
-// which YARN tells from one that the master stopped on its node.
-func (x *ContainerStatus) Released() {
-	if x.GetExitStatus() == exitStoppedByOwn {
-		x.ExitStatus = new(int32(exitAborted))
-	}
 }

@@ -77,12 +77,11 @@ func (x *Launch) GetConfiguration() []*Pair {
 
 // Delivery is how far a master has been told of its containers. It is its application's checkpoint.
 type Delivery struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Attempt *uint32                `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
 	// The master is at after if that reply reached it, and else at before.
-	ReplyId       *int32             `protobuf:"varint,2,opt,name=reply_id,json=replyId" json:"reply_id,omitempty"`
-	Before        *Delivery_Position `protobuf:"bytes,3,opt,name=before" json:"before,omitempty"`
-	After         *Delivery_Position `protobuf:"bytes,4,opt,name=after" json:"after,omitempty"`
+	ReplyId       *int32             `protobuf:"varint,1,opt,name=reply_id,json=replyId" json:"reply_id,omitempty"`
+	Before        *Delivery_Position `protobuf:"bytes,2,opt,name=before" json:"before,omitempty"`
+	After         *Delivery_Position `protobuf:"bytes,3,opt,name=after" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -115,13 +114,6 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
 	return file_internal_hadoopipc_yarnpb_launch_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *Delivery) GetAttempt() uint32 {
-	if x != nil && x.Attempt != nil {
-		return *x.Attempt
-	}
-	return 0
 }
 
 func (x *Delivery) GetReplyId() int32 {
@@ -204,12 +196,11 @@ const file_internal_hadoopipc_yarnpb_launch_proto_rawDesc = "" +
 	"&internal/hadoopipc/yarnpb/launch.proto\x12\x12bobbin.hadoop.yarn\x1a'internal/hadoopipc/yarnpb/records.proto\"\x85\x01\n" +
 	"\x06Launch\x12;\n" +
 	"\acontext\x18\x01 \x01(\v2!.bobbin.hadoop.yarn.LaunchContextR\acontext\x12>\n" +
-	"\rconfiguration\x18\x02 \x03(\v2\x18.bobbin.hadoop.yarn.PairR\rconfiguration\"\xfd\x01\n" +
-	"\bDelivery\x12\x18\n" +
-	"\aattempt\x18\x01 \x01(\rR\aattempt\x12\x19\n" +
-	"\breply_id\x18\x02 \x01(\x05R\areplyId\x12=\n" +
-	"\x06before\x18\x03 \x01(\v2%.bobbin.hadoop.yarn.Delivery.PositionR\x06before\x12;\n" +
-	"\x05after\x18\x04 \x01(\v2%.bobbin.hadoop.yarn.Delivery.PositionR\x05after\x1a@\n" +
+	"\rconfiguration\x18\x02 \x03(\v2\x18.bobbin.hadoop.yarn.PairR\rconfiguration\"\xe3\x01\n" +
+	"\bDelivery\x12\x19\n" +
+	"\breply_id\x18\x01 \x01(\x05R\areplyId\x12=\n" +
+	"\x06before\x18\x02 \x01(\v2%.bobbin.hadoop.yarn.Delivery.PositionR\x06before\x12;\n" +
+	"\x05after\x18\x03 \x01(\v2%.bobbin.hadoop.yarn.Delivery.PositionR\x05after\x1a@\n" +
 	"\bPosition\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\rR\x05grant\x12\x1e\n" +
 	"\n" +

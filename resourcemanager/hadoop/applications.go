@@ -1,0 +1,143 @@
+package hadoop
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/auth"
+	"github.com/bobbin-cluster/bobbin/internal/hadoopipc"
+	"github.com/bobbin-cluster/bobbin/internal/hadoopipc/yarnpb"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/scheduler"
+)
+
+// unknown is YARN's word for a host or a page that there is not.
+const unknown = "N/A"
+
+func (d *Door) find(ctx context.Context, id *yarnpb.ApplicationID, withContainers bool) (*api.Application, error) {
+	return d.config.Service.GetApplication(ctx, &api.GetApplicationRequest{ApplicationId: id.Native().String(), WithContainers: withContainers})
+}
+
+func (d *Door) application(ctx context.Context, request *yarnpb.ApplicationRequest) (*yarnpb.ApplicationReply, error) {
+	app, err := d.find(ctx, request.GetApplication(), false)
+	if err != nil {
+		return nil, err
+	}
+	report := d.applicationReport(app)
+	// Only a YARN client's own unmanaged master has no other way to its token.
+	if caller := auth.FromContext(ctx); app.GetUnmanaged() && !app.GetState().Ended() && caller.Name == app.GetUser() && slices.Contains(app.GetLabels(), yarnpb.Service) {
+		bearer := d.config.AttemptToken(app.GetUser(), report.GetAttempt().Native().String())
+		report.MasterToken, err = hadoopipc.DeriveFromBearer(yarnpb.MasterTokenKind, bearer)
+	}
+	return &yarnpb.ApplicationReply{Report: report}, err
+}
+
+// ApplicationState is YARN's state of an application. There, one whose master reported its end
+// has FINISHED, even if it failed.
+func ApplicationState(app *api.Application) yarnpb.ApplicationState {
+	if app.GetFinishedByMaster() {
+		return yarnpb.ApplicationState_FINISHED
+	}
+	return yarnpb.ApplicationState(yarnpb.ApplicationState_value[app.GetState().Text()])
+}
+
+func queuePath(name string) string {
+	if name == scheduler.RootQueue {
+		return name
+	}
+	return scheduler.RootQueue + "." + name
+}
+
+func (d *Door) applicationReport(app *api.Application) *yarnpb.ApplicationReport {
+	id, _ := api.ParseApplicationID(app.GetId())
+	attempt := d.attemptReport(app, app.LastAttempt())
+	own := slices.DeleteFunc(slices.Clone(app.GetLabels()), func(label string) bool { return label == yarnpb.Service })
+	label := strings.Join(own, ",")
+	return &yarnpb.ApplicationReport{
+		Id: yarnpb.NewApplicationID(id), User: &app.User, Queue: new(queuePath(app.GetQueue())), Name: &app.Name, Type: &app.Type, Tags: app.GetTags(),
+		State: ApplicationState(app).Enum(), FinalStatus: yarnpb.FinalStatus(app.GetFinalStatus()).Enum(),
+		Diagnostics: new(cmp.Or(app.GetDiagnostics(), app.GetWaitingReason())), Progress: new(progress(app)),
+		Attempt: attempt.Id, Host: attempt.Host, Port: attempt.Port, TrackingUrl: attempt.TrackingUrl, OriginalTrackingUrl: attempt.OriginalTrackingUrl,
+		Submitted: &app.SubmittedMs, Started: &app.SubmittedMs, Launched: &app.StartedMs, Finished: &app.FinishedMs,
+		Unmanaged: &app.Unmanaged, Priority: yarnpb.NewPriority(app.GetPriority()), LogAggregation: new(int32(1)),
+		Label: new(cmp.Or(label, "<Not set>")), MasterLabel: new(cmp.Or(label, "<DEFAULT_PARTITION>")),
+		Usage: usageReport(app), Timeouts: []*yarnpb.ApplicationReport_TimeoutEntry{{Kind: new(int32(lifetimeKind)), Timeout: lifetimeReport(app)}},
+	}
+}
+
+func progress(app *api.Application) float32 {
+	if app.GetState().Ended() {
+		return 1
+	}
+	var done, total int64
+	for _, item := range app.GetProgress().GetItems() {
+		done, total = done+item.GetDone(), total+item.GetTotal()
+	}
+	return float32(done) / float32(max(total, 1))
+}
+
+func usageReport(app *api.Application) *yarnpb.ApplicationReport_Usage {
+	seconds := func(memory, cores float64) []*yarnpb.ApplicationReport_Usage_Seconds {
+		return []*yarnpb.ApplicationReport_Usage_Seconds{
+			{Resource: new(yarnpb.MemoryName), Value: new(int64(memory))}, {Resource: new(yarnpb.CoresName), Value: new(int64(cores))},
+		}
+	}
+	spent, used := seconds(app.GetUsage().GetMemoryMibSeconds(), app.GetUsage().GetCoreSeconds()), yarnpb.NewResource(app.GetAllocated())
+	return &yarnpb.ApplicationReport_Usage{
+		Containers: &app.LiveContainers, Used: used, Needed: used, ReservedContainers: new(int32(0)), Reserved: yarnpb.NewResource(nil),
+		MemorySeconds: spent[0].Value, CoreSeconds: spent[1].Value, Seconds: spent, PreemptedSeconds: seconds(0, 0),
+	}
+}
+
+func lifetimeReport(app *api.Application) *yarnpb.ApplicationReport_Timeout {
+	expires, remaining := "UNLIMITED", int64(-1)
+	if app.GetLifetimeMs() > 0 {
+		expiry := time.UnixMilli(app.GetSubmittedMs() + app.GetLifetimeMs())
+		if expires, remaining = expiry.Format(timeLayout), max(0, int64(time.Until(expiry).Seconds())); app.GetState().Ended() {
+			remaining = 0
+		}
+	}
+	return &yarnpb.ApplicationReport_Timeout{Kind: new(int32(lifetimeKind)), Expires: &expires, RemainingSeconds: &remaining}
+}
+
+func (d *Door) applications(ctx context.Context, filter *yarnpb.ApplicationsRequest) (*yarnpb.ApplicationsReply, error) {
+	reply, page := new(yarnpb.ApplicationsReply), new(api.ListApplicationsRequest)
+	if filter.GetScope() == yarnpb.ApplicationsRequest_OWN {
+		page.User = auth.FromContext(ctx).Name
+	}
+	for {
+		listed, err := d.config.Service.ListApplications(ctx, page)
+		if err != nil {
+			return nil, err
+		}
+		for _, app := range listed.GetApplications() {
+			if int64(len(reply.Reports)) >= filter.GetLimit() {
+				return reply, nil
+			} else if passes(app, filter) {
+				reply.Reports = append(reply.Reports, d.applicationReport(app))
+			}
+		}
+		if page.Page = listed.GetNextPage(); page.Page == "" {
+			return reply, nil
+		}
+	}
+}
+
+// allows reports whether a filter's list is empty or has a match.
+func allows[T any](list []T, matches func(T) bool) bool {
+	return len(list) == 0 || slices.ContainsFunc(list, matches)
+}
+
+func passes(app *api.Application, f *yarnpb.ApplicationsRequest) bool {
+	return allows(f.GetTypes(), func(kind string) bool { return strings.EqualFold(kind, app.GetType()) }) &&
+		allows(f.GetStates(), func(state yarnpb.ApplicationState) bool { return state == ApplicationState(app) }) &&
+		allows(f.GetUsers(), func(user string) bool { return user == app.GetUser() }) &&
+		allows(f.GetTags(), func(tag string) bool { return slices.Contains(app.GetTags(), tag) }) &&
+		allows(f.GetQueues(), func(queue string) bool { return strings.Contains("."+queuePath(app.GetQueue())+".", "."+queue+".") }) &&
+		(f.Name == nil || f.GetName() == app.GetName()) &&
+		f.GetStartedFrom() <= app.GetSubmittedMs() && app.GetSubmittedMs() <= f.GetStartedTo() &&
+		f.GetFinishedFrom() <= app.GetFinishedMs() && app.GetFinishedMs() <= f.GetFinishedTo()
+}
