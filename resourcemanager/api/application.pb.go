@@ -264,8 +264,10 @@ type ApplicationSpec struct {
 	Record []byte `protobuf:"bytes,13,opt,name=record,proto3" json:"record,omitempty"`
 	// An artifact that goes with the record. It is kept while the application is remembered, unless it succeeded.
 	ManifestSha256 string `protobuf:"bytes,14,opt,name=manifest_sha256,json=manifestSha256,proto3" json:"manifest_sha256,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its master's node must have these as well.
+	MasterLabels  []string `protobuf:"bytes,15,rep,name=master_labels,json=masterLabels,proto3" json:"master_labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplicationSpec) Reset() {
@@ -394,6 +396,13 @@ func (x *ApplicationSpec) GetManifestSha256() string {
 		return x.ManifestSha256
 	}
 	return ""
+}
+
+func (x *ApplicationSpec) GetMasterLabels() []string {
+	if x != nil {
+		return x.MasterLabels
+	}
+	return nil
 }
 
 // ContainerTemplate describes a container that the resource manager starts.
@@ -2155,7 +2164,7 @@ var File_resourcemanager_api_application_proto protoreflect.FileDescriptor
 
 const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\n" +
-	"%resourcemanager/api/application.proto\x12\tbobbin.v1\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\xed\x03\n" +
+	"%resourcemanager/api/application.proto\x12\tbobbin.v1\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\x92\x04\n" +
 	"\x0fApplicationSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x14\n" +
@@ -2172,7 +2181,8 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\x04tags\x18\v \x03(\tR\x04tags\x12\x16\n" +
 	"\x06labels\x18\f \x03(\tR\x06labels\x12\x16\n" +
 	"\x06record\x18\r \x01(\fR\x06record\x12'\n" +
-	"\x0fmanifest_sha256\x18\x0e \x01(\tR\x0emanifestSha256\"l\n" +
+	"\x0fmanifest_sha256\x18\x0e \x01(\tR\x0emanifestSha256\x12#\n" +
+	"\rmaster_labels\x18\x0f \x03(\tR\fmasterLabels\"l\n" +
 	"\x11ContainerTemplate\x12(\n" +
 	"\x04size\x18\x01 \x01(\v2\x14.bobbin.v1.ResourcesR\x04size\x12-\n" +
 	"\x06launch\x18\x02 \x01(\v2\x15.bobbin.v1.LaunchSpecR\x06launch\"[\n" +

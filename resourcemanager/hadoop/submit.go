@@ -99,7 +99,7 @@ func applicationSpec(s *yarnpb.Submission, managers []*api.Manager) (*api.Applic
 	}
 	size := s.GetMasterSize()
 	for _, request := range s.GetMasterRequests() {
-		size = request.GetSize()
+		size, spec.MasterLabels = request.GetSize(), labels(request.GetLabel())
 		if request.GetPlace() == anywhere {
 			break
 		}

@@ -92,7 +92,7 @@ func schedulerApplication(op *statepb.Submit, submitted time.Time, lastContainer
 	return scheduler.Application{
 		ID: scheduler.AppID(op.App), Name: api.ApplicationID{Cluster: op.LeaderMs, Number: op.App}.String(), User: op.User, Queue: op.Queue,
 		Priority: op.Spec.GetPriority(), Submitted: submitted, LastSeq: uint64(lastContainer),
-		Master: op.Spec.GetMaster().GetSize(), Executor: executor, Labels: op.Spec.GetLabels(),
+		Master: op.Spec.GetMaster().GetSize(), Executor: executor, Labels: op.Spec.GetLabels(), MasterLabels: op.Spec.GetMasterLabels(),
 		StartDeadline: time.Duration(op.Spec.GetStartDeadlineMs()) * time.Millisecond,
 		Lifetime:      time.Duration(op.Spec.GetLifetimeMs()) * time.Millisecond,
 	}
