@@ -118,6 +118,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      - {path: internal/formats/, text: G103} # parsers store straight into records' fields
       - path: _test\.go
         linters: [gosec, gocognit]
 

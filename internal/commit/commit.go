@@ -62,8 +62,8 @@ func (o Output) fromEarlierAttempt(name string) bool {
 	return ours && err == nil && attempt < o.attempt
 }
 
-// Stage starts the file of one task. Once the staging folder is gone this fails, so a
-// straggler leaves nothing behind.
+// Stage starts the file of one task. Where there are folders, this fails once the staging is
+// gone, so a straggler leaves nothing behind.
 func (o Output) Stage(ctx context.Context, task int64) (storage.Writer, error) {
 	return o.staged(task).Create(ctx)
 }

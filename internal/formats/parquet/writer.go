@@ -24,7 +24,7 @@ type ValueError struct{ error }
 
 // Writer writes one file of records.
 type Writer[T any] struct {
-	file    *pq.Writer
+	file    *pq.GenericWriter[any]
 	record  *shredder
 	columns [][]pq.Value
 	pending int
@@ -60,7 +60,7 @@ func NewWriter[T any](to io.Writer, codec compress.Codec) (*Writer[T], error) {
 	}
 	w := &Writer[T]{record: newShredder(record, 0)}
 	w.columns = make([][]pq.Value, w.record.end)
-	w.file = pq.NewWriter(to, pq.NewSchema("record", nodeOf(record)), pq.Compression(codec),
+	w.file = pq.NewGenericWriter[any](to, pq.NewSchema("record", nodeOf(record)), pq.Compression(codec),
 		pq.DataPageVersion(1), pq.DefaultEncodingFor(pq.ByteArray, &pq.Plain))
 	return w, nil
 }
