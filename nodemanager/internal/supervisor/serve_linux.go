@@ -27,7 +27,7 @@ func init() {
 		if err := serve(); err != nil {
 			os.Exit(1)
 		}
-		os.Exit(0)
+		syscall.Exit(0) // os.Exit would linger for a second in a build with the race detector.
 	}
 }
 
