@@ -117,7 +117,7 @@ func TestBadWorkflowsAreRefusedWithTheLine(t *testing.T) {
 		"b: {run: x, needs: [c]}\n  c: {run: x, needs: [b]}": {"line 3", "cycle: b needs c needs b"},
 		"b: {run: x, needs: [b]}":                            {"line 3", "cycle"},
 		"b:\n    run: x\n    needs: [frist]":                 {"line 5", `"frist"`, `"first"`},
-		"b:\n    run: x\n    retry: 1":                       {"line 5", `"retry"`, `"retries"`},
+		"b:\n    run: x\n    retry: 1":                       {"line 5", `"retry"`, "retries"},
 		"b: {run: x, array: 9-1}":                            {"line 3", "9-1"},
 		"b: {run: x, array: 1-2000000}":                      {"line 3", "limit"},
 		"b: {run: x, timeout: 5}":                            {"line 3", "30s"},

@@ -162,7 +162,8 @@ func (r *workflowReader) step(name, settings *yaml.Node) (Step, error) {
 	err := r.eachEntry(settings, want, func(key, value *yaml.Node) error {
 		lines[key.Value] = key.Line
 		if set := setters[key.Value]; set == nil {
-			return at(key.Line, fmt.Errorf("step %q: %w", step.Name, suggest.Unknown("key", key.Value, slices.Collect(maps.Keys(setters)))))
+			keys := strings.Join(slices.Sorted(maps.Keys(setters)), ", ")
+			return at(key.Line, fmt.Errorf("step %q: unknown key %q; the keys are %s", step.Name, key.Value, keys))
 		} else if err := set(value); err != nil {
 			return at(key.Line, fmt.Errorf("step %q: %s: %w", step.Name, key.Value, err))
 		}

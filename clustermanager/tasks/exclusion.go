@@ -74,9 +74,12 @@ func (s *Scheduler) avoids(set *set, index int32, e *executor) bool {
 	if onNode == 0 {
 		return false
 	}
+	// Independent tasks may run for hours, so one does not wait long for a busy executor.
+	past := set.failures.byTask[index]
+	patient := !set.Independent || s.host.Now().Sub(past[len(past)-1].at) < s.config.Tasks.LocalityWait
 	for _, other := range s.executors {
 		otherExecutor, otherNode := set.failures.count(index, other)
-		if other.usable() && (otherNode < onNode || otherNode == onNode && otherExecutor < onExecutor) {
+		if other.usable() && (patient || other.room(set) > 0) && (otherNode < onNode || otherNode == onNode && otherExecutor < onExecutor) {
 			return true
 		}
 	}

@@ -52,6 +52,17 @@ func TestLostExecutorsAreCountedApartFromRetries(t *testing.T) {
 	h.expect("finished 0")
 }
 
+func TestAnIndependentTaskWaitsBrieflyForABetterPlace(t *testing.T) {
+	h := newHarness(t)
+	h.add(1, "n/a", "m/b")
+	h.submit(0, 2, independent(1))
+	h.launches("0.0@n/a", "0.1@m/b")
+	h.fail("0.0@n/a")
+	h.launches()
+	h.Advance(h.config.Tasks.LocalityWait)
+	h.launches("0.0@n/a")
+}
+
 func TestFailingIndependentTasksExcludeNoExecutor(t *testing.T) {
 	h := newHarness(t, "exclude.enabled=true")
 	h.add(1, "a")
