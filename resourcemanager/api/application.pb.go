@@ -1033,11 +1033,12 @@ func (x *ApplicationRequest) GetApplicationId() string {
 }
 
 type GetApplicationRequest struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	ApplicationId  string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
-	WithContainers bool                   `protobuf:"varint,2,opt,name=with_containers,json=withContainers,proto3" json:"with_containers,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationId    string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	WithContainers   bool                   `protobuf:"varint,2,opt,name=with_containers,json=withContainers,proto3" json:"with_containers,omitempty"`
+	WithRecentEvents bool                   `protobuf:"varint,3,opt,name=with_recent_events,json=withRecentEvents,proto3" json:"with_recent_events,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *GetApplicationRequest) Reset() {
@@ -1084,6 +1085,13 @@ func (x *GetApplicationRequest) GetWithContainers() bool {
 	return false
 }
 
+func (x *GetApplicationRequest) GetWithRecentEvents() bool {
+	if x != nil {
+		return x.WithRecentEvents
+	}
+	return false
+}
+
 // Application is the report on one application. It holds no command line and no environment.
 type Application struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -1124,8 +1132,10 @@ type Application struct {
 	FinishedByMaster bool     `protobuf:"varint,26,opt,name=finished_by_master,json=finishedByMaster,proto3" json:"finished_by_master,omitempty"`
 	LifetimeMs       int64    `protobuf:"varint,27,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
 	Labels           []string `protobuf:"bytes,28,rep,name=labels,proto3" json:"labels,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Only on request, and only while the attempt lasts.
+	RecentEvents  []byte `protobuf:"bytes,29,opt,name=recent_events,json=recentEvents,proto3" json:"recent_events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
@@ -1354,6 +1364,13 @@ func (x *Application) GetLabels() []string {
 	return nil
 }
 
+func (x *Application) GetRecentEvents() []byte {
+	if x != nil {
+		return x.RecentEvents
+	}
+	return nil
+}
+
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From 1.
@@ -1480,6 +1497,9 @@ type Progress struct {
 	Items []*ProgressItem        `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
 	// One line on why tasks wait, if they do.
 	WaitingReason string `protobuf:"bytes,2,opt,name=waiting_reason,json=waitingReason,proto3" json:"waiting_reason,omitempty"`
+	// The end of the master's event log, at most 64 KiB. Only the leader's memory holds it, and
+	// reports carry it as Application.recent_events alone.
+	RecentEvents  []byte `protobuf:"bytes,3,opt,name=recent_events,json=recentEvents,proto3" json:"recent_events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1526,6 +1546,13 @@ func (x *Progress) GetWaitingReason() string {
 		return x.WaitingReason
 	}
 	return ""
+}
+
+func (x *Progress) GetRecentEvents() []byte {
+	if x != nil {
+		return x.RecentEvents
+	}
+	return nil
 }
 
 type ProgressItem struct {
@@ -2224,10 +2251,11 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12-\n" +
 	"\x12attempt_credential\x18\x03 \x01(\tR\x11attemptCredential\";\n" +
 	"\x12ApplicationRequest\x12%\n" +
-	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"g\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"\x95\x01\n" +
 	"\x15GetApplicationRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12'\n" +
-	"\x0fwith_containers\x18\x02 \x01(\bR\x0ewithContainers\"\xf3\a\n" +
+	"\x0fwith_containers\x18\x02 \x01(\bR\x0ewithContainers\x12,\n" +
+	"\x12with_recent_events\x18\x03 \x01(\bR\x10withRecentEvents\"\x98\b\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2262,7 +2290,8 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\x12finished_by_master\x18\x1a \x01(\bR\x10finishedByMaster\x12\x1f\n" +
 	"\vlifetime_ms\x18\x1b \x01(\x03R\n" +
 	"lifetimeMs\x12\x16\n" +
-	"\x06labels\x18\x1c \x03(\tR\x06labels\"\xbe\x02\n" +
+	"\x06labels\x18\x1c \x03(\tR\x06labels\x12#\n" +
+	"\rrecent_events\x18\x1d \x01(\fR\frecentEvents\"\xbe\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12.\n" +
 	"\x13master_container_id\x18\x02 \x01(\tR\x11masterContainerId\x12\x17\n" +
@@ -2278,10 +2307,11 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\x04host\x18\b \x01(\tR\x04host\x12\x19\n" +
 	"\brpc_port\x18\t \x01(\x05R\arpcPort\x12!\n" +
 	"\ftracking_url\x18\n" +
-	" \x01(\tR\vtrackingUrl\"`\n" +
+	" \x01(\tR\vtrackingUrl\"\x85\x01\n" +
 	"\bProgress\x12-\n" +
 	"\x05items\x18\x01 \x03(\v2\x17.bobbin.v1.ProgressItemR\x05items\x12%\n" +
-	"\x0ewaiting_reason\x18\x02 \x01(\tR\rwaitingReason\"\x80\x01\n" +
+	"\x0ewaiting_reason\x18\x02 \x01(\tR\rwaitingReason\x12#\n" +
+	"\rrecent_events\x18\x03 \x01(\fR\frecentEvents\"\x80\x01\n" +
 	"\fProgressItem\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x18\n" +

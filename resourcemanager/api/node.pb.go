@@ -429,9 +429,11 @@ type NodeOrders struct {
 	// Set in the first orders, and when it changes.
 	Draining *bool `protobuf:"varint,6,opt,name=draining,proto3,oneof" json:"draining,omitempty"`
 	// For the programs of running containers.
-	Signals       []*ContainerSignal `protobuf:"bytes,7,rep,name=signals,proto3" json:"signals,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Signals []*ContainerSignal `protobuf:"bytes,7,rep,name=signals,proto3" json:"signals,omitempty"`
+	// If the stream breaks, wait a random part of this first. Set in the first orders, and as the cluster grows.
+	ReconnectSpreadMs *int64 `protobuf:"varint,8,opt,name=reconnect_spread_ms,json=reconnectSpreadMs,proto3,oneof" json:"reconnect_spread_ms,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *NodeOrders) Reset() {
@@ -511,6 +513,13 @@ func (x *NodeOrders) GetSignals() []*ContainerSignal {
 		return x.Signals
 	}
 	return nil
+}
+
+func (x *NodeOrders) GetReconnectSpreadMs() int64 {
+	if x != nil && x.ReconnectSpreadMs != nil {
+		return *x.ReconnectSpreadMs
+	}
+	return 0
 }
 
 type NodeRegistered struct {
@@ -1053,7 +1062,7 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\n" +
 	"NodeHealth\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12*\n" +
-	"\x11used_memory_bytes\x18\x02 \x01(\x03R\x0fusedMemoryBytes\"\xe7\x02\n" +
+	"\x11used_memory_bytes\x18\x02 \x01(\x03R\x0fusedMemoryBytes\"\xb4\x03\n" +
 	"\n" +
 	"NodeOrders\x129\n" +
 	"\n" +
@@ -1064,8 +1073,10 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\facknowledged\x18\x04 \x03(\tR\facknowledged\x123\n" +
 	"\x15finished_applications\x18\x05 \x03(\tR\x14finishedApplications\x12\x1f\n" +
 	"\bdraining\x18\x06 \x01(\bH\x00R\bdraining\x88\x01\x01\x124\n" +
-	"\asignals\x18\a \x03(\v2\x1a.bobbin.v1.ContainerSignalR\asignalsB\v\n" +
-	"\t_draining\"a\n" +
+	"\asignals\x18\a \x03(\v2\x1a.bobbin.v1.ContainerSignalR\asignals\x123\n" +
+	"\x13reconnect_spread_ms\x18\b \x01(\x03H\x01R\x11reconnectSpreadMs\x88\x01\x01B\v\n" +
+	"\t_drainingB\x16\n" +
+	"\x14_reconnect_spread_ms\"a\n" +
 	"\x0eNodeRegistered\x12\x1b\n" +
 	"\ttoken_key\x18\x01 \x01(\fR\btokenKey\x122\n" +
 	"\x15heartbeat_interval_ms\x18\x02 \x01(\x03R\x13heartbeatIntervalMs\"\x80\x01\n" +

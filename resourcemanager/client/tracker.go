@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"math/rand/v2"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -22,6 +24,7 @@ type NodeTracker struct {
 	client *Client
 	agent  NodeAgent
 	talk   *conversation[api.NodeReport, api.NodeOrders]
+	spread time.Duration // of the stream that is open
 }
 
 // NewNodeTracker returns a tracker that does nothing until it is run.
@@ -32,13 +35,22 @@ func (c *Client) NewNodeTracker(agent NodeAgent) *NodeTracker {
 // Run registers, sends heartbeats and reconnects until ctx ends or the node is refused.
 func (t *NodeTracker) Run(ctx context.Context) error {
 	return t.client.DoForever(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
-		return t.talk.hold(ctx, api.NewNodeTrackerClient(conn).Track, t.agent.Registration, t.hear)
+		t.spread = 0
+		err := t.talk.hold(ctx, api.NewNodeTrackerClient(conn).Track, t.agent.Registration, t.hear)
+		select {
+		case <-time.After(rand.N(t.spread + 1)):
+		case <-ctx.Done():
+		}
+		return err
 	})
 }
 
 func (t *NodeTracker) hear(_ context.Context, orders *api.NodeOrders) {
 	if registered := orders.GetRegistered(); registered != nil {
 		t.talk.beatEvery(registered.GetHeartbeatIntervalMs())
+	}
+	if orders.ReconnectSpreadMs != nil {
+		t.spread = time.Duration(orders.GetReconnectSpreadMs()) * time.Millisecond
 	}
 	t.agent.Obey(orders)
 }

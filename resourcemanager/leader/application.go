@@ -36,6 +36,7 @@ type session struct {
 	executors        int32  // live ones from the template
 	executorFailures int
 	notices          map[state.Key]time.Time // deadlines of preemptions
+	recentEvents     []byte
 	progress         *api.Progress
 }
 

@@ -28,6 +28,7 @@ const (
 	maxTags          = 16
 	maxAttempts      = 100
 	maxProgressItems = 64
+	maxEventBytes    = 64 << 10
 	maxReasonBytes   = 1024
 	maxDuration      = 100 * 365 * 24 * time.Hour
 )

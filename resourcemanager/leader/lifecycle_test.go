@@ -140,6 +140,16 @@ func TestNoNodeIsLostWhileOthersAreStillReachingANewLeader(t *testing.T) {
 	equal(t, "completions once nodes have stopped arriving", len(m.completions), 1)
 }
 
+func TestEarlyNodesAreToldToReconnectMoreSlowlyAsTheClusterGrows(t *testing.T) {
+	w := newWorld(t, 1)
+	equal(t, "spread for one node", w.nodes[0].spreadMs, 1)
+	for range 199 {
+		w.addNode(1)
+	}
+	w.wait(time.Second)
+	equal(t, "spread for 200", w.nodes[0].spreadMs, 200)
+}
+
 func TestN5LostNodeIsClearedBeforeItsRoomIsOffered(t *testing.T) {
 	w := newWorld(t, 3)
 	n := w.nodes[0]

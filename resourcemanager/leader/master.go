@@ -101,7 +101,16 @@ func (l *Leader) serve(app *application, request *api.AllocateRequest, first boo
 		l.changed(app, false)
 	}
 	if request.GetProgress() != nil {
-		app.progress = clipProgress(request.Progress)
+		l.takeProgress(app, request.Progress)
+	}
+}
+
+func (l *Leader) takeProgress(app *application, progress *api.Progress) {
+	if size := len(progress.RecentEvents); size > 0 && size <= maxEventBytes {
+		app.recentEvents = progress.RecentEvents
+	}
+	if shown := clipProgress(progress); !proto.Equal(shown, app.progress) {
+		app.progress = shown
 		l.changed(app, false)
 	}
 }

@@ -44,6 +44,7 @@ type node struct {
 	// so nothing is placed there until they are gone.
 	strays     map[string]bool
 	nextExpiry time.Duration
+	spread     time.Duration // as it was last told
 	// Acknowledgements are not urgent, so they wait for other orders to travel with.
 	acks    []string
 	acksDue time.Duration
@@ -115,6 +116,17 @@ func (l *Leader) order(n *node, weight int) *api.NodeOrders {
 
 func (l *Leader) heartbeatInterval() time.Duration { return l.config.Timeouts.Node / beatsPerTimeout }
 
+// reconnectSpread is how long the nodes should take to reach the next leader. If thousands came
+// at once, their handshakes would starve the managers just when they must hold an election.
+func (l *Leader) reconnectSpread() time.Duration {
+	return min(time.Duration(l.nodes.Len())*time.Millisecond, l.config.Timeouts.Node/3)
+}
+
+func (l *Leader) sendSpread(n *node) {
+	n.spread = l.reconnectSpread()
+	l.order(n, 0).ReconnectSpreadMs = new(n.spread.Milliseconds())
+}
+
 // NodeConnected handles the first report of a stream from the node with that id.
 func (l *Leader) NodeConnected(id string, stream StreamID, report *api.NodeReport) error {
 	info := report.GetRegistration()
@@ -148,6 +160,7 @@ func (l *Leader) NodeConnected(id string, stream StreamID, report *api.NodeRepor
 	orders := l.order(n, 0)
 	orders.Registered = &api.NodeRegistered{TokenKey: n.key, HeartbeatIntervalMs: l.heartbeatInterval().Milliseconds()}
 	orders.Draining = new(n.Draining)
+	l.sendSpread(n)
 	l.resync(n, report)
 	l.offer(n)
 	return nil
@@ -268,6 +281,9 @@ func (l *Leader) sweepNodes() {
 		case n.stream != 0:
 			l.expireGrants(n)
 			l.enforceDrain(n)
+			if l.reconnectSpread() > n.spread+n.spread/4 {
+				l.sendSpread(n)
+			}
 			if len(n.acks) > 0 && l.clock >= n.acksDue {
 				l.order(n, 0)
 			}

@@ -30,6 +30,7 @@ type fakeNode struct {
 	unsent   []*api.ContainerStatus
 	health   *api.NodeHealth
 	draining bool
+	spreadMs int64
 }
 
 func (w *world) addNode(size int64) *fakeNode {
@@ -91,6 +92,9 @@ func (n *fakeNode) obey(orders *api.NodeOrders) {
 	}
 	for _, id := range orders.FinishedApplications {
 		delete(n.files, id)
+	}
+	if orders.ReconnectSpreadMs != nil {
+		n.spreadMs = *orders.ReconnectSpreadMs
 	}
 	if orders.Draining != nil {
 		n.draining = *orders.Draining

@@ -33,6 +33,9 @@ func (l *Leader) Report(caller auth.Principal, request *api.GetApplicationReques
 	if report.PendingContainers > 0 {
 		report.WaitingReason = l.explain(record.App, request.GetWithContainers())
 	}
+	if app, _ := l.apps.Get(record.App); app != nil && request.GetWithRecentEvents() {
+		report.RecentEvents = app.recentEvents
+	}
 	if request.GetWithContainers() {
 		report.Containers = l.containerReports(record.App)
 	}

@@ -74,6 +74,19 @@ func TestSignalGoesToTheContainersNode(t *testing.T) {
 	equal(t, "container", signals[0].ContainerId, m.container)
 }
 
+func TestRecentEventsAreShownOnlyOnRequest(t *testing.T) {
+	w := newWorld(t, 2)
+	id, m := w.run(managed(), 0)
+	for _, events := range [][]byte{[]byte("kept"), nil, make([]byte, 65<<10)} {
+		m.unsent.Progress = &api.Progress{RecentEvents: events}
+		w.settle()
+	}
+	report, err := w.leader.Report(alice, &api.GetApplicationRequest{ApplicationId: id, WithRecentEvents: true})
+	w.must(err)
+	equal(t, "events", string(report.RecentEvents), "kept")
+	equal(t, "bytes shown unasked", len(w.report(id).RecentEvents)+len(w.report(id).Progress.RecentEvents), 0)
+}
+
 func TestRecordIsForTheOwnerAlone(t *testing.T) {
 	w := newWorld(t, 2)
 	id, m := w.run(&api.ApplicationSpec{Record: []byte("how")}, 0)

@@ -13,7 +13,9 @@ var (
 	admins  = []auth.Role{auth.RoleAdmin}
 	people  = []auth.Role{auth.RoleUser, auth.RoleAdmin}
 	readers = []auth.Role{auth.RoleUser, auth.RoleAdmin, auth.RoleAttempt}
-	masters = []auth.Role{auth.RoleAttempt}
+	// Each manager samples the queues for its web pages.
+	samplers = []auth.Role{auth.RoleUser, auth.RoleAdmin, auth.RoleAttempt, auth.RoleManager}
+	masters  = []auth.Role{auth.RoleAttempt}
 )
 
 type handler[T any] func(*leader.Leader, auth.Principal) (T, error)

@@ -16,7 +16,7 @@ import (
 
 // ListQueues reports on every queue.
 func (s *Service) ListQueues(ctx context.Context, _ *api.ListQueuesRequest) (*api.ListQueuesResponse, error) {
-	return read(ctx, s, readers, func(l *leader.Leader, _ auth.Principal) (*api.ListQueuesResponse, error) {
+	return read(ctx, s, samplers, func(l *leader.Leader, _ auth.Principal) (*api.ListQueuesResponse, error) {
 		return &api.ListQueuesResponse{Queues: l.Scheduler().Queues()}, nil
 	})
 }
