@@ -85,7 +85,7 @@ type gathered[T any] struct {
 
 func gather[T any](d Dataset[T], name string) gathered[T] {
 	c := codecFor[T](d.b, name)
-	return gathered[T]{newShuffle(d, c, 1, nil), c}
+	return gathered[T]{newShuffle(d, name, c, 1, nil), c}
 }
 
 func (g gathered[T]) batches(t *Task) Batches[T] {

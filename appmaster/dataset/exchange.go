@@ -75,9 +75,9 @@ func (s shape) has(l layout) bool { return s.byKey && s.node.Partitions == l.par
 type router[T any] func(batch []T, partitions []int)
 
 // newShuffle writes d's records to the partitions that a router picks. Without one,
-// there is a single partition.
-func newShuffle[T any](d Dataset[T], c *codec.Codec[T], partitions int, newRouter func(*Task) (router[T], error)) *graph.Shuffle {
-	s := d.b.Shuffle(graph.Shuffle{Parent: d.node, Partitions: partitions})
+// there is a single partition. The name becomes that of the stage.
+func newShuffle[T any](d Dataset[T], name string, c *codec.Codec[T], partitions int, newRouter func(*Task) (router[T], error)) *graph.Shuffle {
+	s := d.b.Shuffle(graph.Shuffle{Parent: d.child(name).node, Partitions: partitions})
 	s.Write = asTask(func(t *Task) (graph.MapOutput, error) {
 		return shuffle.Write(t, s, func(w *shuffle.Writer) (err error) {
 			route := func([]T, []int) {}
@@ -105,7 +105,7 @@ func newShuffle[T any](d Dataset[T], c *codec.Codec[T], partitions int, newRoute
 // exchange shuffles d, and starts a new stage with the result.
 func exchange[T any](d Dataset[T], name string, l layout, newRouter func(*Task) (router[T], error)) Dataset[T] {
 	c := codecFor[T](d.b, name)
-	s := newShuffle(d, c, l.partitions, newRouter)
+	s := newShuffle(d, name, c, l.partitions, newRouter)
 	node := d.b.Node(graph.Node{Name: name, Partitions: l.partitions, Reads: []graph.Read{{Shuffle: s, Mode: l.mode}}})
 	return Dataset[T]{shape{b: d.b, node: node, size: d.size}, func(t *Task, partition int, emit func([]T) error) error {
 		first, end := partition, partition+1

@@ -64,7 +64,11 @@ func (j joiner[K, V, W, R]) probe(t *Task, left Batches[Pair[K, V]], table *join
 		matched = make([]bool, table.index.Len())
 	}
 	err := left(func(batch []Pair[K, V]) error {
-		for i, n := range table.index.Lookup(&probe, codec.EncodeKeys(encoder, batch)) {
+		numbers := table.index.Lookup(&probe, codec.EncodeKeys(encoder, batch))
+		if table.starts == nil {
+			keytable.Touch(&probe, table.values)
+		}
+		for i, n := range numbers {
 			record := &batch[i]
 			if n == keytable.Missing {
 				if j.onlyLeft != nil {

@@ -15,7 +15,7 @@ func partitionByRange[T any](d Dataset[T], l layout, newKeyer func() keyer[T]) D
 	if l.partitions == 1 {
 		return exchange(d, name, l, nil)
 	}
-	samples := gather(sampleKeys(d, l.partitions, newKeyer), name)
+	samples := gather(sampleKeys(d, l.partitions, newKeyer), "sample for sort")
 	side := buildFrom(samples, func(_ *Task, in Batches[sample]) (*ranges, int64, error) {
 		var all []sample
 		err := in(func(batch []sample) error {

@@ -32,6 +32,7 @@ func Read(t *graph.Task, shuffle graph.ID, first, end int, visit func(data strin
 	}
 	slices.SortFunc(outputs, func(a, b output) int { return cmp.Compare(a.Partition, b.Partition) })
 	r := reader{task: t, shuffle: shuffle, first: first, end: end, visit: visit}
+	defer func() { t.Metrics.ShuffleReadBytes += r.decoder.Bytes }()
 	for len(outputs) > 0 {
 		n, tasks := r.window(outputs)
 		if err := r.readWindow(outputs[:n], tasks); err != nil {
@@ -115,7 +116,6 @@ func (r *reader) readBlocks(source *graph.Source, frames io.Reader) error {
 		if err != nil {
 			return r.failed(source, err)
 		}
-		r.task.Metrics.ShuffleReadBytes += int64(len(block.Data))
 		if err := r.visit(block.Data, block.Records); err != nil {
 			return err
 		}

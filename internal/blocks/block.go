@@ -81,6 +81,9 @@ func (e *Encoder) compress(room, data []byte) []byte {
 
 // Decoder reads frames. The zero value is ready.
 type Decoder struct {
+	// Bytes counts the frames read.
+	Bytes int64
+
 	header  [headerSize]byte
 	payload []byte
 }
@@ -112,6 +115,7 @@ func (d *Decoder) Read(r io.Reader) (Block, error) {
 			return Block{}, errChecksum
 		}
 	}
+	d.Bytes += int64(headerSize + stored)
 	return Block{unsafe.String(unsafe.SliceData(data), size), int(le.Uint32(header[8:]))}, nil
 }
 

@@ -43,7 +43,6 @@ type member struct {
 func (s *Sorter) Groups() *Groups {
 	if len(s.runs) == 0 {
 		s.sort()
-		s.account.Hold(s.chunkBytes + int64(cap(s.entries))*entryCost/2)
 		return s.merge(make([]run, 1))
 	}
 	if err := s.narrowRuns(); err != nil {
@@ -54,13 +53,13 @@ func (s *Sorter) Groups() *Groups {
 
 // narrowRuns spills what is left, and merges runs until one merge can take them all.
 func (s *Sorter) narrowRuns() error {
-	if len(s.entries) > 0 {
+	if s.records > 0 {
 		if err := s.spillEntries(); err != nil {
 			return err
 		}
 	}
-	const perRun = 2 * spillBlock
-	width := int(min(max(s.account.Limit()/perRun, 4), 1024))
+	perRun := 2 * int64(max(s.spill.largest, spillBlock)) // a cursor and its bookmark
+	width := int(min(max(s.account.Limit()/perRun, 2), 1024))
 	s.account.Hold(int64(min(width, len(s.runs))) * perRun)
 	for at := 0; len(s.runs) > width; at++ {
 		n := min(width, len(s.runs)-width+1)

@@ -19,8 +19,6 @@ const (
 	maxRounds = 16
 )
 
-func (s *Sorter) sort() { s.sortFrom(s.entries, make([]entry, len(s.entries)), 0, 0) }
-
 // sortFrom sorts entries whose keys agree on their first depth bytes. It orders them by
 // their next digits, without looking at the records, and goes deeper only among ties.
 func (s *Sorter) sortFrom(entries, spare []entry, depth, round int) {

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/codec"
-	"github.com/bobbin-cluster/bobbin/appmaster/internal/keytable"
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/memory"
 )
 
@@ -18,7 +17,8 @@ type Sorter struct {
 
 	chunks     [][]byte // records: the key's length, the value's, the key, the value
 	chunkBytes int64
-	entries    []entry
+	records    int
+	entries    []entry // made by sort
 	touched    byte
 
 	spill spillFile
@@ -42,37 +42,42 @@ func New(ctx context.Context, account *memory.Account, dir string, spilled *int6
 // Add copies a record.
 func (s *Sorter) Add(key, value string) error {
 	size := len(key) + len(value) + 2*binary.MaxVarintLen32
-	last := len(s.chunks) - 1
-	if last < 0 || size > cap(s.chunks[last])-len(s.chunks[last]) || len(s.entries) == cap(s.entries) {
-		if err := s.makeRoom(size); err != nil {
+	if n := len(s.chunks); n == 0 || size > cap(s.chunks[n-1])-len(s.chunks[n-1]) {
+		if err := s.addChunk(size); err != nil {
 			return err
 		}
-		last = len(s.chunks) - 1
 	}
-	s.entries = append(s.entries, entry{chunk: uint32(last), offset: uint32(len(s.chunks[last]))})
-	s.chunks[last] = appendRecord(s.chunks[last], key, value)
+	last := &s.chunks[len(s.chunks)-1]
+	*last = appendRecord(*last, key, value)
+	s.records++
 	return nil
 }
 
-func (s *Sorter) makeRoom(size int) error {
+// addChunk keeps chunks small beside the limit, as the entries of a chunk's records are
+// accounted for only when it is full.
+func (s *Sorter) addChunk(least int) error {
 	const smallest, largest = 1 << 10, 256 << 10
-	chunkSize := max(int64(size), min(max(s.chunkBytes, smallest), largest))
-	entries := cap(s.entries)
-	if len(s.entries) == entries {
-		entries *= 2
-	}
-	if !s.account.Hold(s.chunkBytes+chunkSize+int64(entries)*entryCost) && len(s.entries) > 0 {
+	size := max(int64(least), smallest, min(s.chunkBytes, s.account.Limit()/64, largest))
+	if !s.account.Hold(s.chunkBytes+size+int64(s.records)*entryCost) && s.records > 0 {
 		if err := s.spillEntries(); err != nil {
 			return err
 		}
-		return s.makeRoom(size)
+		return s.addChunk(least)
 	}
-	s.entries = keytable.Reserve(s.entries, max(1, 64-len(s.entries)))
-	if last := len(s.chunks) - 1; last < 0 || size > cap(s.chunks[last])-len(s.chunks[last]) {
-		s.chunks = append(s.chunks, make([]byte, 0, chunkSize))
-		s.chunkBytes += chunkSize
-	}
+	s.chunks = append(s.chunks, make([]byte, 0, size))
+	s.chunkBytes += size
 	return nil
+}
+
+func (s *Sorter) sort() {
+	s.entries = make([]entry, 0, s.records)
+	for i, chunk := range s.chunks {
+		for rest := codec.String(chunk); rest != ""; _, _, rest = cutRecord(rest) {
+			s.entries = append(s.entries, entry{chunk: uint32(i), offset: uint32(len(chunk) - len(rest))})
+		}
+	}
+	s.sortFrom(s.entries, make([]entry, s.records), 0, 0)
+	s.account.Hold(s.chunkBytes + int64(s.records)*entryCost/2)
 }
 
 func appendRecord(buf []byte, key, value string) []byte {
@@ -126,7 +131,7 @@ func (s *Sorter) spillEntries() error {
 	}
 	r, err := s.spill.writeRun(s.eachInMemory)
 	s.runs = append(s.runs, r)
-	s.chunks, s.chunkBytes, s.entries = nil, 0, nil
+	s.chunks, s.chunkBytes, s.records, s.entries = nil, 0, 0, nil
 	return err
 }
 

@@ -21,6 +21,7 @@ type spillFile struct {
 
 	file    *os.File
 	size    int64
+	largest int // block
 	encoder blocks.Encoder
 	decoder blocks.Decoder
 }
@@ -46,7 +47,7 @@ func (f *spillFile) writeRun(each func(visit func(key, value string) error) erro
 		}
 		f.size += int64(len(frame))
 		*f.written += int64(len(frame))
-		block = block[:0]
+		f.largest, block = max(f.largest, len(block)), block[:0]
 		return nil
 	}
 	err = each(func(key, value string) error {

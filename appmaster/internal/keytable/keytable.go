@@ -11,6 +11,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+	"unsafe"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/codec"
 )
@@ -126,6 +127,19 @@ func (t *Table) find(p *Probe, keys []string, add bool) []uint32 {
 	return numbers
 }
 
+// Touch brings the values of the probe's last batch of keys into the cache, all at once.
+func Touch[T any](p *Probe, values []T) {
+	if size := int(unsafe.Sizeof(*new(T))); len(values)*size > cachedSlots*slotSize {
+		var touched byte
+		for _, n := range p.numbers {
+			if int64(n) < int64(len(values)) {
+				touched += *(*byte)(unsafe.Pointer(&values[n]))
+			}
+		}
+		p.touched = uint32(touched)
+	}
+}
+
 // prepare makes each key's tag. Its rest is never zero, so it matches no empty slot.
 func (p *Probe) prepare(keys []string) ([]tag, []uint32) {
 	if len(p.tags) < len(keys) {
@@ -148,7 +162,8 @@ func (p *Probe) prepare(keys []string) ([]tag, []uint32) {
 		}
 		tags[i] = tag{word, rest, hash(word, rest)}
 	}
-	return tags, p.numbers[:len(keys)]
+	p.numbers = p.numbers[:len(keys)]
+	return tags, p.numbers
 }
 
 func hash(word uint64, rest uint32) uint32 {
