@@ -119,6 +119,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path: internal/formats/, text: G103} # parsers store straight into records' fields
+      - {path: (appmaster/internal/(codec|keytable)|internal/blocks)/, text: G103} # records are encoded and decoded in place
       - path: _test\.go
         linters: [gosec, gocognit]
 

@@ -30,7 +30,9 @@ type Writer struct {
 	account *memory.Account
 	buffers []buffer
 	held    int64
-	output  graph.MapOutput
+	// blockSize is small enough that, as a rule, every partition can have a full buffer.
+	blockSize int
+	output    graph.MapOutput
 }
 
 type buffer struct {
@@ -47,6 +49,7 @@ func Write(t *graph.Task, s *graph.Shuffle, fill func(*Writer) error) (graph.Map
 	}
 	w := &Writer{file: file, account: t.Memory().Account(), buffers: make([]buffer, s.Partitions)}
 	w.output.Sizes = make([]uint64, s.Partitions)
+	w.blockSize = int(min(max(w.account.Limit()/int64(2*s.Partitions), 4<<10), blocks.TargetSize))
 	finished := false
 	defer func() {
 		if w.account.Close(); !finished {
@@ -87,7 +90,7 @@ func (w *Writer) Commit(partition int, data []byte) error {
 			return w.flushAll()
 		}
 	}
-	if len(data) >= blocks.TargetSize || b.records == blocks.TargetSize {
+	if len(data) >= w.blockSize || b.records == blocks.TargetSize {
 		return w.flush(partition)
 	}
 	return nil
