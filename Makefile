@@ -61,3 +61,10 @@ generate: ## The code for the .proto files
 
 clean:
 	rm -rf bin dist
+
+.PHONY: test-browser test-slurm
+test-browser: ## The web UI in a headless Chromium, which must be in PATH
+	go test -count=1 -tags browser -run Browser ./internal/e2e
+
+test-slurm: ## slurm:// on a real Slurm, from Debian's packages
+	go test -count=1 -tags slurm -run Slurm ./appmaster/conformance ./internal/e2e

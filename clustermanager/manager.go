@@ -58,6 +58,8 @@ type Progress struct {
 	Stages []StageProgress
 	// Waiting says why work that is ready does not run.
 	Waiting string
+	// RecentEvents, in some reports, is the end of the event log, gzipped.
+	RecentEvents []byte
 }
 
 // StageProgress counts the tasks of one stage.

@@ -49,6 +49,8 @@ type Config struct {
 	Join string
 	// HadoopListen is the address for YARN's clients and masters. Without one they are not served.
 	HadoopListen string
+	// ProxyPort shows applications' own pages, on the host of HTTP. Zero means any free port.
+	ProxyPort int
 
 	Timeouts leader.Timeouts
 	// ArtifactRetention is how long an artifact that no application needs is kept.

@@ -146,8 +146,11 @@ func (d *daemon) run(parent context.Context) (err error) {
 	}
 	defer context.AfterFunc(d.replica.Failed(), func() { stop(context.Cause(d.replica.Failed())) })()
 
-	web := httpd.Serve(httpListener, httpd.NewRouter(d.registry, d.ready), d.folder.identity.ServerConfig(), d.log)
-	defer web.Close()
+	web, stopWeb, err := d.serveWeb(ctx, httpListener)
+	if err != nil {
+		return err
+	}
+	defer stopWeb()
 	d.httpURL = web.Scheme + "://" + web.Address.String()
 	if web.Address.IP.IsUnspecified() {
 		d.httpURL = web.Scheme + "://" + net.JoinHostPort(d.config.Host, strconv.Itoa(web.Address.Port))

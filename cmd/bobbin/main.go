@@ -28,7 +28,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.PersistentFlags().String("profile", "", "the file that names the cluster and holds your credential (default $BOBBIN_PROFILE, then your config folder)")
 	// Commands for users.
-	root.AddCommand(newNewCommand(), newSubmitCommand(), newRunCommand(), newStreamCommand(), newAppCommand(), newLogsCommand(), newWhyCommand(), newHadoopConfigCommand())
+	root.AddCommand(newNewCommand(), newSubmitCommand(), newRunCommand(), newStreamCommand(), newAppCommand(), newLogsCommand(), newWhyCommand(), newUICommand(), newHadoopConfigCommand())
 	// Commands for operators.
 	root.AddCommand(newDevCommand(), newInitCommand(), newResourceManagerCommand(), newNodeManagerCommand(), newClusterCommand(), newUserCommand())
 	root.AddCommand(newNodeCommand(), newQueueCommand())

@@ -75,6 +75,7 @@ or that --join makes now. The folder remembers the manager's name and addresses.
 	addManagerDirFlag(flags, &config.Dir)
 	addPlaceFlags(flags, &config.Place)
 	join.AddFlag(flags, &config.Join)
+	flags.IntVar(&config.ProxyPort, "proxy-port", 0, "the port for applications' own web pages (default any free one)")
 	flags.StringVar(&config.HadoopListen, "hadoop-listen", "", "the `address` for YARN's clients and masters, such as :8032 (default none)")
 	flags.DurationVar(&config.Timeouts.Node, "node-timeout", 30*time.Second, "the silence after which a node's containers are given up")
 	flags.DurationVar(&config.Timeouts.Master, "master-timeout", time.Minute, "the silence after which an application master has failed")

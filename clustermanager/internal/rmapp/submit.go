@@ -79,7 +79,7 @@ func progressOf(app *api.Application) (progress cm.Progress) {
 
 // EncodeProgress is progress as the resource manager carries it.
 func EncodeProgress(progress cm.Progress) *api.Progress {
-	encoded := &api.Progress{WaitingReason: api.ClipDiagnostics(progress.Waiting)}
+	encoded := &api.Progress{WaitingReason: api.ClipDiagnostics(progress.Waiting), RecentEvents: progress.RecentEvents}
 	for _, stage := range progress.Stages {
 		encoded.Items = append(encoded.Items, &api.ProgressItem{
 			Label: api.ClipDiagnostics(stage.Label),

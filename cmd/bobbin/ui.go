@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin-cluster/bobbin/internal/profile"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/ui"
+)
+
+func newUICommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "ui", Short: "Print a link that signs you in to the web UI", Args: cobra.NoArgs,
+		Long: "Print a link that signs you in to the web UI. It works once, within 10 minutes; the session lasts 12 hours.",
+		RunE: withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
+			path, err := profile.Find(profileFlag(command))
+			if err != nil {
+				return err
+			}
+			own, err := profile.Load(path)
+			if err != nil {
+				return err
+			}
+			link, err := ui.SignInLink(command.Context(), c, own.Token)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(command.OutOrStdout(), link)
+			return err
+		}),
+	}
+}
