@@ -26,7 +26,9 @@ const (
 // resource manager, with that token, what the user may see of it. Close the pool afterwards.
 func mountREST(router *mux.Router, id string, cluster *client.Client) *gateway.Pool {
 	pool := &gateway.Pool{
-		Cluster: func() client.Config { return client.Config{Addresses: cluster.Addresses(), Authority: cluster.Authority()} },
+		Cluster: func() client.Config {
+			return client.Config{Addresses: cluster.Addresses(), Authority: cluster.Authority()}
+		},
 		Check: func(token string) error {
 			_, err := auth.PeekToken(token)
 			return err

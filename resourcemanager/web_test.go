@@ -56,7 +56,9 @@ func TestEveryRouteButMetricsAndHealthNeedsACredential(t *testing.T) {
 
 func TestTheOpenAPIFileDescribesEveryRoute(t *testing.T) {
 	text, err := os.ReadFile("../docs/openapi.yaml")
-	var spec struct{ Paths map[string]map[string]yaml.Node }
+	var spec struct {
+		Paths map[string]map[string]yaml.Node
+	}
 	if err != nil || yaml.Unmarshal(text, &spec) != nil {
 		t.Fatal("the file cannot be read", err)
 	}
