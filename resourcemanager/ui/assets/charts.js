@@ -53,28 +53,38 @@ export function stageGraph(stages) {
     }));
 }
 
-// timeline gives each executor a lane for each task that it ran at once.
-export function timeline(tasks) {
+// settle puts one executor's tasks in lanes. An end is when the driver heard of it, which may be
+// after the next task began, so each task is moved back until it clears the one that followed it.
+function settle(tasks, lanes) {
+  const starts = Array(lanes).fill(Infinity);
+  for (const task of tasks.toReversed()) {
+    task.lane = starts.indexOf(Math.max(...starts));
+    const late = Math.max(0, task.end - starts[task.lane]);
+    task.end -= late;
+    starts[task.lane] = task.start -= late;
+  }
+}
+
+// timeline gives each executor a lane for each of its cores.
+export function timeline(tasks, cores) {
   const [width, left, laneHeight] = [1200, 130, 16];
+  const byExecutor = Map.groupBy(tasks, (task) => task.executor);
+  const lanesOf = (executor) => cores.get(executor) ?? Math.max(1, ...cores.values());
+  byExecutor.forEach((own, executor) => settle(own, lanesOf(executor)));
   const begin = Math.min(...tasks.map((task) => task.start));
   const span = Math.max(1, Math.max(...tasks.map((task) => task.end)) - begin);
-  const x = (time) => left + (width - left) * (time - begin) / span;
+  const x = (time) => left + (width - left - 2) * (time - begin) / span;
   const marks = [];
   let top = 0;
-  for (const [executor, own] of Map.groupBy(tasks, (task) => task.executor)) {
-    const laneEnds = [];
-    for (const task of own.sort((a, b) => a.start - b.start)) {
-      // Ends are as the driver heard of them, so neighbours may seem to overlap a little.
-      let lane = laneEnds.findIndex((end) => end <= (task.start + task.end) / 2 + 5);
-      if (lane < 0) lane = laneEnds.length;
-      laneEnds[lane] = task.end;
+  for (const [executor, own] of byExecutor) {
+    for (const task of own) {
       marks.push(svg("rect", {
         class: `task ${task.outcome === "SUCCEEDED" ? `shade${task.stage % 4}` : "bad"}`, rx: 2,
-        x: x(task.start).toFixed(1), y: top + lane * laneHeight, width: Math.max(1, x(task.end) - x(task.start) - 1).toFixed(1), height: laneHeight - 3,
+        x: x(task.start).toFixed(1), y: top + task.lane * laneHeight, width: Math.max(1, x(task.end) - x(task.start) - 1).toFixed(1), height: laneHeight - 3,
       }, svg("title", {}, `Stage ${task.stage}, task ${task.partition}: ${duration(task.end - task.start)}, ${task.outcome.toLowerCase()}`)));
     }
     marks.push(svg("text", { x: 0, y: top + 11 }, `${clip(own[0].node, 12)} · ${executor.slice(-6)}`));
-    top += laneEnds.length * laneHeight + 8;
+    top += lanesOf(executor) * laneHeight + 8;
   }
   return svg("svg", { viewBox: `0 0 ${width} ${top + 14}`, role: "img", "aria-label": "When each executor ran its tasks" },
     [0, 0.25, 0.5, 0.75, 1].map((part) => [

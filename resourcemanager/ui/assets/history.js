@@ -3,6 +3,7 @@ export function digest(log, progress = []) {
   const stages = new Map();
   const tasks = [];
   const failures = [];
+  const cores = new Map();
   for (const line of log.split("\n").filter(Boolean)) {
     const { type, time, error, stage, task, executor } = JSON.parse(line);
     const at = Date.parse(time);
@@ -12,6 +13,8 @@ export function digest(log, progress = []) {
     } else if (type === "stageEnded" && stages.has(stage.id)) {
       const known = stages.get(stage.id);
       Object.assign(known, { state: error ? "FAILED" : "DONE", end: at, bytes: stage.bytes, done: error ? known.done : known.total });
+    } else if (type === "executorAdded") {
+      cores.set(executor.id, executor.cores);
     } else if (type === "taskEnded") {
       const took = task.runNanos / 1e6;
       tasks.push({ ...task, start: at - took, end: at });
@@ -36,5 +39,5 @@ export function digest(log, progress = []) {
     stage.median = stage.times[stage.times.length >> 1];
     stage.longest = stage.times.at(-1);
   }
-  return { stages: [...stages.values()].sort((a, b) => a.id - b.id), tasks, failures };
+  return { stages: [...stages.values()].sort((a, b) => a.id - b.id), tasks, failures, cores };
 }

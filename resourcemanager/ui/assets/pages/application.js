@@ -18,7 +18,7 @@ function skew({ median, longest }) {
 
 const moved = (...amounts) => (amounts.some(Boolean) ? size(amounts.reduce((sum, n) => sum + (n ?? 0), 0)) : "–");
 
-function work({ stages, tasks, failures }) {
+function work({ stages, tasks, failures, cores }) {
   if (stages.length === 0) return [];
   const shown = stages.slice(-most.stages);
   return [
@@ -32,7 +32,7 @@ function work({ stages, tasks, failures }) {
       Written: (s) => moved(s.bytes?.output, s.bytes?.shuffleWrite),
       Spilled: (s) => moved(s.bytes?.spill),
     }))),
-    tasks.length > 0 && card("Task timeline", timeline(tasks.slice(-most.tasks))),
+    tasks.length > 0 && card("Task timeline", timeline(tasks.slice(-most.tasks), cores)),
     failures.length > 0 && card(`Failures (${failures.length})`, table(failures.slice(-most.failures), {
       What: (f) => [f.what, faint([f.node, moment(f.at)].filter(Boolean).join(" · "))],
       Cause: (f) => h("pre", {}, f.error),

@@ -10,8 +10,8 @@ export const applicationTable = (apps, whenEmpty) => table(apps, {
   User: (a) => a.user,
   Queue: (a) => a.queue,
   Progress: (a) => a.state === "RUNNING" && [meter(a.progress / 100, { tone: "busy" }), faint(room({ cores: a.allocatedVCores, memoryBytes: a.allocatedMB * MiB }))],
-  Submitted: (a) => moment(a.startedTime),
-  Time: (a) => duration(a.elapsedTime),
+  Submitted: (a) => h("time", {}, moment(a.startedTime)),
+  Time: (a) => h("time", {}, duration(a.elapsedTime)),
 }, whenEmpty);
 
 export default function applications({ refresh, query }) {
@@ -20,7 +20,7 @@ export default function applications({ refresh, query }) {
     offset = to;
     refresh();
   };
-  const search = h("input", { type: "search", "aria-label": "Search", placeholder: "Search name, id, user, queue or tag   /", value: query.get("search") ?? "", oninput: () => go(0) });
+  const search = h("input", { type: "search", "aria-label": "Search", placeholder: "Search name, id, user, queue or tag", value: query.get("search") ?? "", oninput: () => go(0) });
   const states = h("select", { "aria-label": "State", onchange: () => go(0) },
     h("option", { value: "" }, "Any state"), ["Accepted", "Running", "Finished", "Failed", "Killed"].map((state) => h("option", {}, state)));
   states.value = query.get("states") ?? "";

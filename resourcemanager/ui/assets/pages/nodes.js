@@ -8,7 +8,7 @@ export default function nodes({ refresh, act }) {
     offset = to;
     refresh();
   };
-  const search = h("input", { type: "search", "aria-label": "Search", placeholder: "Search name, host, rack, label or state   /", oninput: () => go(0) });
+  const search = h("input", { type: "search", "aria-label": "Search", placeholder: "Search name, host, rack or state", oninput: () => go(0) });
   const region = h("div", { class: "stack" });
 
   function control(node) {

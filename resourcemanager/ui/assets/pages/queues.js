@@ -18,7 +18,7 @@ export default function queues() {
       Guarantee: (q) => [percent(q.guaranteeShare), faint(room(q.guarantee))],
       Maximum: (q) => [percent(q.maximumShare), faint(room(q.maximum))],
       "Waited for": (q) => (share(q.pending) ? h("span", { class: "reason" }, room(q.pending)) : "–"),
-      Applications: (q) => [`${q.running} running`, q.waiting > 0 && faint(`${q.waiting} want more`)],
+      Applications: (q) => [`${q.running} running`, q.waiting > 0 && faint(`${q.waiting} waiting for room`)],
     })), h("div", { class: "legend faint" }, h("span", {}, "in use"), h("span", { class: "wait" }, "waited for"), "  ·  the mark is the guarantee"));
   }
   return { elements: [h("h1", {}, "Queues"), region], update };
