@@ -68,3 +68,10 @@ test-browser: ## The web UI in a headless Chromium, which must be in PATH
 
 test-slurm: ## slurm:// on a real Slurm, from Debian's packages
 	go test -count=1 -tags slurm -run Slurm ./appmaster/conformance ./internal/e2e
+
+.PHONY: bench
+BENCH_DATA ?= /tmp/bobbin-bench-data
+bench: build ## Bobbin beside its peers, on an idle machine; ROWS= picks some, and RUNS= repeats each
+	go build -o bin/ ./cmd/bench
+	mkdir -p $(BENCH_DATA)
+	bin/bench --beside --data $(BENCH_DATA) --runs $(or $(RUNS),1) $(ROWS)

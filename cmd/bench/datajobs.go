@@ -35,7 +35,7 @@ var (
 
 func (j dataJob) register(about string) bool {
 	about += " under yarn, on executors=2 of 1 core and executor-mib=1024; --data keeps the input"
-	return register(row{name: j.example, about: about, measure: j.measure})
+	return register(row{name: j.example, about: about, measure: j.measure, checksum: j.want})
 }
 
 func (j dataJob) measure(r *run) error {

@@ -1,7 +1,7 @@
 // Bench measures Bobbin. It prints a name, a value and a unit on each line, separated by tabs.
 //
 //	go run ./cmd/bench --list
-//	go run ./cmd/bench placements failover --peer ./their-benchmark.sh
+//	make bench ROWS="sort failover"
 //
 // Each row is a file of its own that calls register.
 package main
@@ -10,10 +10,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"runtime/pprof"
 	"slices"
 	"syscall"
@@ -31,6 +32,8 @@ type row struct {
 	measure     func(*run) error
 	// onRequest keeps a slow row out of a run that names none.
 	onRequest bool
+	// checksum is the answer that its peers must give too.
+	checksum string
 }
 
 var rows = map[string]row{}
@@ -46,7 +49,7 @@ type options struct {
 	runs               int
 	peers              []string
 	settings           map[string]int
-	list               bool
+	list, beside       bool
 }
 
 func main() {
@@ -64,6 +67,7 @@ func newCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.BoolVar(&o.list, "list", false, "list the rows")
+	flags.BoolVar(&o.beside, "beside", false, "from the repository's root, run each row's peers after it, and end with a table of ratios; needs --data")
 	flags.StringVar(&o.bin, "bin", "bin", "the folder that make build wrote")
 	flags.StringVar(&o.data, "data", "", "the folder of inputs, for the rows that read some")
 	flags.IntVar(&o.runs, "runs", 1, "how often to measure each row; each figure is the median")
@@ -93,6 +97,9 @@ func (o *options) bench(command *cobra.Command, names []string) error {
 	if o.runs < 1 {
 		return cli.Usagef("--runs must be at least 1")
 	}
+	if o.beside && !filepath.IsAbs(o.data) {
+		return cli.Usagef("--beside needs --data, as an absolute path, since the peers read the same inputs")
+	}
 	if o.profile != "" {
 		file, err := os.Create(o.profile)
 		if err != nil {
@@ -104,19 +111,27 @@ func (o *options) bench(command *cobra.Command, names []string) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	var failures []error
+	return o.measureAll(command.Context(), names, command.OutOrStdout(), command.ErrOrStderr())
+}
+
+// measureAll goes on after a failure, since a run is long.
+func (o *options) measureAll(ctx context.Context, names []string, stdout, stderr io.Writer) (err error) {
+	all := results{}
 	for _, name := range names {
-		if err := o.measure(command.Context(), rows[name], command.OutOrStdout()); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", name, err))
+		if failure := o.measure(ctx, rows[name], all, stdout); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
+		}
+		for _, script := range contests[name].peers {
+			if o.beside {
+				err = errors.Join(err, o.runPeer(ctx, "exec cmd/bench/peers/"+script, rows[name].checksum, all, stdout, stderr))
+			}
 		}
 	}
 	for _, text := range o.peers {
-		peer := exec.CommandContext(command.Context(), "sh", "-c", text)
-		peer.Stdout, peer.Stderr = command.OutOrStdout(), command.ErrOrStderr()
-		peer.Cancel = func() error { return peer.Process.Signal(syscall.SIGTERM) }
-		if err := peer.Run(); err != nil {
-			failures = append(failures, fmt.Errorf("peer %q: %w", text, err))
-		}
+		err = errors.Join(err, o.runPeer(ctx, text, "", all, stdout, stderr))
 	}
-	return errors.Join(failures...)
+	if o.beside {
+		printRatios(stdout, names, all)
+	}
+	return err
 }

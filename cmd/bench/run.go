@@ -58,7 +58,7 @@ func (r *run) program(name string) (string, error) {
 // cleanup has f called when the run ends, before whatever was registered earlier.
 func (r *run) cleanup(f func()) { r.cleanups = append(r.cleanups, f) }
 
-func (o *options) measure(ctx context.Context, row row, out io.Writer) error {
+func (o *options) measure(ctx context.Context, row row, all results, out io.Writer) error {
 	r := &run{options: o, ctx: ctx}
 	for range o.runs {
 		if err := r.once(row); err != nil {
@@ -66,6 +66,7 @@ func (o *options) measure(ctx context.Context, row row, out io.Writer) error {
 		}
 	}
 	for _, f := range r.figures {
+		all["bobbin."+f.name] = f
 		if _, err := fmt.Fprintf(out, "bobbin.%s\t%s\t%s\n", f.name, rounded(median(f.values)), f.unit); err != nil {
 			return err
 		}
