@@ -206,6 +206,17 @@ func TestADecommissionedExecutorFinishesItsTaskAndServesItsData(t *testing.T) {
 	equal(t, "wants", h.wants, 1, 2, 1)
 }
 
+func TestASurplusExecutorGoesOnceIdle(t *testing.T) {
+	h := newHarness(t, 1)
+	h.add("a", "b")
+	h.submit(2)
+	h.Advance(time.Second)
+	equal(t, "killed", h.killed)
+	h.finish("b")
+	h.Advance(time.Second)
+	equal(t, "killed", h.killed, "b")
+}
+
 func TestAPayloadIsSentOnceUntilItIsDiscarded(t *testing.T) {
 	h := newHarness(t, 1)
 	h.add("a")

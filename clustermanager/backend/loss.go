@@ -52,6 +52,17 @@ func (e *Endpoint) Warned(id cm.ExecutorID, reason string) {
 	e.driver.Post(func() { e.DecommissionExecutor(id, reason) })
 }
 
+// AllExited reports that every executor so far is gone, or about to be. Any goroutine may call it.
+func (e *Endpoint) AllExited(loss cm.Loss) {
+	e.driver.Post(func() {
+		for _, id := range slices.Concat(slices.Sorted(maps.Keys(e.executors)), e.gone.order) {
+			if !e.gone.settled[id] {
+				e.lose(id, loss)
+			}
+		}
+	})
+}
+
 // disconnected stops using an executor at once, and leaves it to the cluster to say why it went.
 func (e *Endpoint) disconnected(id cm.ExecutorID) {
 	if e.executors[id] == nil || e.finishing {

@@ -34,9 +34,7 @@ func (e *Endpoint) reviewSupply() {
 	}
 	// The count must fall before idle executors go, or they would be replaced.
 	e.updateWanted(demand.ExcludedNodes)
-	if e.allocator != nil {
-		e.removeIdle()
-	}
+	e.removeIdle()
 	e.releaseDecommissioned()
 	e.driver.After(supplyInterval, e.reviewSupply)
 }
@@ -45,7 +43,7 @@ func (e *Endpoint) removeIdle() {
 	now := e.driver.Now()
 	for _, id := range slices.Clone(e.offerable) {
 		x := e.executors[id]
-		if !e.allocator.spares(len(e.offerable), now.Sub(x.lastActive)) {
+		if !e.spares(now.Sub(x.lastActive)) {
 			continue
 		}
 		if e.scheduler.Busy(id) || e.driver.HoldsData(id) {
@@ -54,6 +52,15 @@ func (e *Endpoint) removeIdle() {
 			e.KillExecutor(id, cm.Loss{Reason: "it was idle", Blameless: true})
 		}
 	}
+}
+
+// spares reports whether an executor may go, having been idle so long. With a fixed count there
+// is one too many only if a decommissioned executor was replaced twice.
+func (e *Endpoint) spares(idle time.Duration) bool {
+	if e.allocator == nil {
+		return len(e.offerable) > e.capacity.Expected
+	}
+	return len(e.offerable) > e.allocator.target && idle >= e.allocator.rules.IdleTimeout
 }
 
 func (e *Endpoint) updateWanted(excluded []string) {
@@ -106,9 +113,4 @@ func (a *allocator) follow(demand cm.Demand, now time.Time) {
 		a.step *= 2
 		a.growAt = now.Add(a.rules.BacklogTimeout)
 	}
-}
-
-// spares reports whether one of so many executors may go, having been idle so long.
-func (a *allocator) spares(executors int, idle time.Duration) bool {
-	return executors > a.target && idle >= a.rules.IdleTimeout
 }

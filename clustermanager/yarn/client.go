@@ -206,6 +206,12 @@ func (l launchers) Attach(stream grpc.BidiStreamingServer[api.AllocateResponse, 
 		for news, err := stream.Recv(); err == nil; news, err = stream.Recv() {
 			rmapp.Relay(news, b.driver, b.Endpoint)
 		}
+		// An attempt's containers end with its master, and nobody is left to say so.
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.outbox == outbox {
+			b.AllExited(cm.Loss{Reason: "its application master has ended", Blameless: true})
+		}
 	}()
 	return outbox.Run(stream.Context(), func(wishes []*launcher.Wish) error { return sendEach(stream.Send, wishes) })
 }

@@ -96,7 +96,10 @@ func (j *heldJob) finish() {
 }
 
 func (j *heldJob) logged(kind events.Type) (n int) {
-	for event := range events.Read(strings.NewReader(j.MustRun("app", "events", newestApplication(j.Cluster).ID))) {
+	for event, err := range events.Read(strings.NewReader(j.MustRun("app", "events", newestApplication(j.Cluster).ID))) {
+		if err != nil {
+			j.t.Fatal(err)
+		}
 		if event.Type == kind {
 			n++
 		}
