@@ -133,6 +133,7 @@ func TestBadWorkflowsAreRefusedWithTheLine(t *testing.T) {
 		"b: &b {run: x, <<: *b}":                             {"line 3"},
 		"b: {run: x}\nstep: 1":                               {"line 4", `"steps"`},
 		"b: {run: x}\n---\nsteps: {}":                        {"line 4", "second"},
+		"b:\n    run: x\n    cores:\u00a02":                  {"line 5 has a no-break space"},
 		"b: {run: 'x}":                                       {"line"},
 	} {
 		_, err := readWorkflow("steps:\n  first: {run: x}\n  " + rest + "\n")

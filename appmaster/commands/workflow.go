@@ -98,7 +98,11 @@ func parseYAML(from io.Reader) (*yaml.Node, error) {
 	case err == nil:
 		return nil, at(second.Line, errors.New("a second document begins, and a workflow is one"))
 	}
-	return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	if before, _, found := strings.Cut(text, "\u00a0"); found {
+		problem += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", strings.Count(before, "\n")+1)
+	}
+	return nil, errors.New("it is not valid YAML: " + problem)
 }
 
 func at(line int, err error) error { return fmt.Errorf("line %d: %w", line, err) }

@@ -59,7 +59,15 @@ func Guarded(wantCgroups bool) (*Runner, error) {
 }
 
 // Close kills whatever a guarded runner still runs, and removes its cgroups.
-func (r *Runner) Close() error { return errors.Join(r.guard.dismiss(), r.null.Close()) }
+func (r *Runner) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.free {
+		_ = s.group.Close() // The guard tries harder.
+	}
+	r.free = nil
+	return errors.Join(r.guard.dismiss(), r.null.Close())
+}
 
 // find resolves a bare name as the command's own shell would.
 func (r *Runner) find(command Command) (string, error) {
@@ -100,7 +108,7 @@ func (r *Runner) find(command Command) (string, error) {
 type slot struct {
 	number int
 	guard  *guard
-	group  cgroup.Group
+	group  cgroup.Slot
 	limits cgroup.Limits
 	// memoryKills is the group's count after its last command.
 	memoryKills int64
@@ -119,9 +127,9 @@ func (r *Runner) take(limits Limits) (*slot, error) {
 		return s, nil
 	}
 	// A new group is simpler than lifting the old limits in the order that v1 demands.
-	err := s.group.Remove()
+	err := s.group.Close()
 	if err == nil {
-		err = s.group.Create(wanted)
+		s.group, err = r.root.Child("slot-" + strconv.Itoa(s.number)).OpenSlot(wanted)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("making a cgroup for the command: %w", err)
@@ -136,7 +144,7 @@ func (r *Runner) claim(limits cgroup.Limits) *slot {
 	defer r.mu.Unlock()
 	if len(r.free) == 0 {
 		r.slots++
-		return &slot{number: r.slots - 1, guard: r.guard, group: r.root.Child("slot-" + strconv.Itoa(r.slots))}
+		return &slot{number: r.slots - 1, guard: r.guard}
 	}
 	i := max(slices.IndexFunc(r.free, func(s *slot) bool { return s.limits == limits }), 0)
 	s := r.free[i]
@@ -154,18 +162,21 @@ func (r *Runner) give(s *slot) {
 
 func (s *slot) start(path string, command Command, files []uintptr) (pid int, err error) {
 	attr := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true}}
-	err = startIn(s.group, attr.Sys, func() (err error) {
+	err = startIn(&s.group, attr.Sys, func() (err error) {
 		pid, err = syscall.ForkExec(path, command.Argv, attr)
 		return err
 	})
 	if err == nil {
 		s.guard.note(s.number, pid)
+	} else if pid > 0 { // It started, but this thread could not leave its group.
+		s.spoiled = true
+		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 	return pid, err
 }
 
 func (s *slot) vacate() {
-	s.spoiled = !empty(s.group, s.group.Occupied)
+	s.spoiled = !empty(s.group.Group, s.group.Occupied)
 	s.guard.note(s.number, 0)
 }
 

@@ -9,7 +9,7 @@ import (
 
 func openPipe(ends []int) error { return syscall.Pipe2(ends, syscall.O_CLOEXEC) }
 
-func startIn(group cgroup.Group, attr *syscall.SysProcAttr, start func() error) error {
+func startIn(group *cgroup.Slot, attr *syscall.SysProcAttr, start func() error) error {
 	return group.Start(attr, start)
 }
 

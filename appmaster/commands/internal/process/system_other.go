@@ -22,7 +22,7 @@ func openPipe(ends []int) error {
 	return err
 }
 
-func startIn(_ cgroup.Group, _ *syscall.SysProcAttr, start func() error) error { return start() }
+func startIn(_ *cgroup.Slot, _ *syscall.SysProcAttr, start func() error) error { return start() }
 
 // Without Linux's process table, only the process group is followed.
 type stray struct{ PID int }
