@@ -51,7 +51,7 @@ func Init() {
 }
 
 // Exit returns an error that makes [Main] exit with the code, which must not be 0.
-func Exit(code int, err error) error { return &submit.Failure{Code: code, Err: err} }
+func Exit(code int, err error) error { return &submit.ExitError{Code: code, Err: err} }
 
 // Usage returns the error for a program that was called wrongly: it shows the arguments
 // that the program takes, and exits with 2.
@@ -70,7 +70,7 @@ func exitCode(err error) int {
 	if err == nil {
 		return 0
 	}
-	if failure, ok := errors.AsType[*submit.Failure](err); ok {
+	if failure, ok := errors.AsType[*submit.ExitError](err); ok {
 		return cmp.Or(failure.Code&0xff, 1)
 	}
 	if _, wrongURL := errors.AsType[*cm.ClaimError](err); wrongURL {
@@ -144,7 +144,7 @@ func await(c *Context, run func(*Context) error) error {
 	case <-c.Done():
 	}
 	select {
-	case <-returned:
+	case <-returned: //nolint:errcheck // The driver stopped first, and that is the cause.
 	case <-time.After(cleanUpWait):
 	}
 	return context.Cause(c)

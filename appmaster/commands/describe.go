@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -64,8 +63,6 @@ func (l *Limits) describe() string {
 	return strings.Join(parts, " ")
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 func (s *Step) firstCommand() string {
 	if s.Script != "" {
 		return strings.TrimSpace(s.Script)
@@ -75,7 +72,7 @@ func (s *Step) firstCommand() string {
 		words = substitute(words, s.inputs()(0).Item)
 	}
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
+		if !isWord(word, "_@%+=:,./-") {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

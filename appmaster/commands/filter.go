@@ -54,7 +54,7 @@ func (s *streaming) pipe(t *dataset.Task, f filter) error {
 	for name, n := range said.counters {
 		t.Count(name, n)
 	}
-	failure, ok := errors.AsType[*process.Failure](err)
+	failure, ok := errors.AsType[*process.ExitError](err)
 	if !ok {
 		return err
 	}

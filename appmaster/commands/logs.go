@@ -35,7 +35,7 @@ func ParseTask(text string) (Task, error) {
 		index = "1"
 	}
 	n, err := strconv.ParseUint(index, 10, 63)
-	if err != nil || step != "" && !stepName.MatchString(step) {
+	if err != nil || step != "" && !isStepName(step) {
 		return Task{}, fmt.Errorf("%q names no task: want an index, STEP:INDEX, or the name of a step that is one command", text)
 	}
 	return Task{step, int64(n)}, nil

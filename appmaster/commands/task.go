@@ -98,7 +98,7 @@ func (a *stepArgs) runTask(t *graph.Task, at *place) ([]byte, error) {
 		Stdout: captured{out, &out.unsent.Stdout}, Stderr: captured{out, &out.unsent.Stderr},
 	})
 	last := out.close(err)
-	if failure, ok := errors.AsType[*process.Failure](err); ok {
+	if failure, ok := errors.AsType[*process.ExitError](err); ok {
 		// A node that takes a container back signals all its processes. That is no failure of the command's.
 		if last.Code = failure.Code; failure.Terminated() {
 			select {

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/bobbin-cluster/bobbin/internal/suggest"
 	"github.com/bobbin-cluster/bobbin/internal/units"
@@ -149,14 +150,18 @@ func (w *Work) fault(step int, key string, err error) error {
 	return &StepError{step, key, err}
 }
 
-var (
-	stepName     = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]{0,63}$`)
-	resourceName = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)
-)
+// isWord reports whether text is all letters, digits and the given marks, and not empty.
+func isWord(text, marks string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && !strings.ContainsRune(marks, r)
+	})
+}
+
+func isStepName(name string) bool { return isWord(name, "_.-") && utf8.RuneCountInString(name) <= 64 }
 
 func (s *Step) check(only bool) (key string, err error) {
 	switch {
-	case !stepName.MatchString(s.Name) && (!only || s.Name != ""):
+	case !isStepName(s.Name) && (!only || s.Name != ""):
 		return "", errors.New("a name is up to 64 letters, digits, dots, dashes and underscores")
 	case (len(s.Argv) == 0) == (strings.TrimSpace(s.Script) == ""):
 		return "run", errors.New("it needs one command to run")
@@ -194,7 +199,7 @@ func (l *Limits) check() (key string, err error) {
 		return "max-running", errors.New("max-running cannot be negative")
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.Resources)) {
-		if amount := l.Resources[name]; !resourceName.MatchString(name) || amount < 1 || amount > most {
+		if amount := l.Resources[name]; !isWord(name, "_./-") || amount < 1 || amount > most {
 			return "resources", fmt.Errorf("bad resource %q: want a name and a count of at least 1, as in gpu=1", fmt.Sprintf("%s=%d", name, amount))
 		}
 	}

@@ -163,7 +163,7 @@ func (b *ClientBackend) Stop(ctx context.Context, outcome cm.Outcome) error {
 	case <-b.attached:
 	case <-b.ended:
 	case <-time.After(wait):
-		_, err := b.link.Client.Kill(ctx, b.id)
+		_, err := b.link.Kill(ctx, b.id)
 		return err
 	}
 	select {

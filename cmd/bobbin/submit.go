@@ -34,7 +34,7 @@ func newSubmitCommand() *cobra.Command {
 
 // withOwnExitCode makes a failed application's exit code the command's.
 func withOwnExitCode(err error) error {
-	if failure, ok := errors.AsType[*submit.Failure](err); ok {
+	if failure, ok := errors.AsType[*submit.ExitError](err); ok {
 		return &cli.ExitError{Code: failure.Code, Err: err}
 	}
 	return err

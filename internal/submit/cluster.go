@@ -13,15 +13,15 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/progress"
 )
 
-// Failure is an error with the code that the process should exit with.
-type Failure struct {
+// ExitError is an error with the code that the process should exit with.
+type ExitError struct {
 	Code int
 	Err  error
 }
 
-func (f *Failure) Error() string { return f.Err.Error() }
+func (f *ExitError) Error() string { return f.Err.Error() }
 
-func (f *Failure) Unwrap() error { return f.Err }
+func (f *ExitError) Unwrap() error { return f.Err }
 
 // ToCluster submits in cluster mode and, unless asked to detach, shows the driver's output
 // until the end. If ctx ends first, the application runs on.
@@ -82,7 +82,7 @@ func toCluster(ctx context.Context, registry *cm.Registry, config *cm.Config, st
 	if news := shown.without(outcome.Diagnostics); news != "" {
 		verdict += ": " + news
 	}
-	return &Failure{outcome.ExitCode, errors.New(verdict)}
+	return &ExitError{outcome.ExitCode, errors.New(verdict)}
 }
 
 // tail remembers the end of the driver's stderr, so that a cause is not shown twice.

@@ -35,14 +35,14 @@ type program struct {
 // working directory, then in PATH.
 func findProgram(name string) (program, error) {
 	path := name
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
 		if path, err = exec.LookPath(name); err != nil {
 			return program{}, fmt.Errorf("the program %s does not exist", name)
 		}
-	} else if err != nil {
+	case err != nil:
 		return program{}, err
-	} else if info.IsDir() || strings.HasSuffix(name, ".go") {
+	case info.IsDir() || strings.HasSuffix(name, ".go"):
 		return program{}, fmt.Errorf("%s is not a program: build it with `go build`, and submit the result", name)
 	}
 	build, err := buildinfo.ReadFile(path)
@@ -121,7 +121,7 @@ func Run(ctx context.Context, config *cm.Config, stdout, stderr io.Writer) error
 // CheckSelf prepares for this program to be an application's, and fails if it cannot be.
 func CheckSelf(config *cm.Config) error {
 	if _, _, err := cm.Default.Find(config.Master); err != nil {
-		return &Failure{Code: 2, Err: err}
+		return &ExitError{Code: 2, Err: err}
 	}
 	if runtime.GOOS != "linux" && !strings.HasPrefix(config.Master, "local") {
 		return fmt.Errorf("this bobbin is built for %s and would have to run on the nodes: submit from Linux, or use --master local[*]", runtime.GOOS)

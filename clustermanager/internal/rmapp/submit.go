@@ -32,7 +32,7 @@ func Submit(ctx context.Context, config *cm.Config, addresses []string) (cm.Appl
 	if link.manifestHash != "" {
 		spec.Master.Launch.Files = append(slices.Clone(link.files), &api.LocalFile{Name: manifestName, Sha256: link.manifestHash})
 	}
-	accepted, err := link.Client.Submit(ctx, spec)
+	accepted, err := link.Submit(ctx, spec)
 	if err != nil {
 		_ = link.Close()
 		return nil, err

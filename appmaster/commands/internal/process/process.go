@@ -52,30 +52,30 @@ type Limits struct {
 	Time        time.Duration
 }
 
-// Failure is the error of a command that did not succeed.
-type Failure struct {
+// ExitError is the error of a command that did not succeed.
+type ExitError struct {
 	// Code is what a shell would report.
 	Code   int
 	Reason string
 }
 
-func (f *Failure) Error() string { return f.Reason }
+func (f *ExitError) Error() string { return f.Reason }
 
 // Terminated reports whether the command looks to have been ended from outside.
-func (f *Failure) Terminated() bool {
+func (f *ExitError) Terminated() bool {
 	signal := syscall.Signal(f.Code - codeSignalled)
 	return signal == syscall.SIGTERM || signal == syscall.SIGKILL
 }
 
-func overMemory(limit int64) *Failure {
+func overMemory(limit int64) *ExitError {
 	reason := "killed, as its machine ran out of memory"
 	if limit > 0 {
 		reason = "killed at its memory limit of " + units.FormatSize(limit)
 	}
-	return &Failure{codeSignalled + int(syscall.SIGKILL), reason}
+	return &ExitError{codeSignalled + int(syscall.SIGKILL), reason}
 }
 
-// Run returns once the command and its children are gone. The error is a [*Failure] if
+// Run returns once the command and its children are gone. The error is a [*ExitError] if
 // the command is to blame.
 func (r *Runner) Run(ctx context.Context, command Command) error {
 	path, err := r.find(command)
@@ -122,11 +122,11 @@ func startFailure(command Command, err error) error {
 	}
 	switch errno {
 	case syscall.ENOENT:
-		return &Failure{codeNotFound, command.Argv[0] + ": there is no such program, or no interpreter of the name in its #! line"}
+		return &ExitError{codeNotFound, command.Argv[0] + ": there is no such program, or no interpreter of the name in its #! line"}
 	case syscall.ENOEXEC:
-		return &Failure{codeNotExecutable, command.Argv[0] + ": it is neither a program for this machine nor a script that begins with #!"}
+		return &ExitError{codeNotExecutable, command.Argv[0] + ": it is neither a program for this machine nor a script that begins with #!"}
 	default:
-		return &Failure{codeNotExecutable, fmt.Sprintf("%s cannot be started: %v", command.Argv[0], errno)}
+		return &ExitError{codeNotExecutable, fmt.Sprintf("%s cannot be started: %v", command.Argv[0], errno)}
 	}
 }
 
@@ -160,9 +160,9 @@ func (c *running) attend(ctx context.Context, streams *streams) error {
 	case cause != nil:
 		return cause
 	case status.Signaled():
-		return &Failure{codeSignalled + int(status.Signal()), "killed by " + unix.SignalName(status.Signal())}
+		return &ExitError{codeSignalled + int(status.Signal()), "killed by " + unix.SignalName(status.Signal())}
 	case status.ExitStatus() != 0:
-		return &Failure{status.ExitStatus(), fmt.Sprintf("exit code %d", status.ExitStatus())}
+		return &ExitError{status.ExitStatus(), fmt.Sprintf("exit code %d", status.ExitStatus())}
 	}
 	return nil
 }

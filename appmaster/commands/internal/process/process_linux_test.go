@@ -47,7 +47,7 @@ func script(text string, stdout io.Writer) Command {
 
 func wantFailure(t *testing.T, err error, code int, words string) {
 	t.Helper()
-	if failure, ok := errors.AsType[*Failure](err); !ok || failure.Code != code || !strings.Contains(failure.Reason, words) {
+	if failure, ok := errors.AsType[*ExitError](err); !ok || failure.Code != code || !strings.Contains(failure.Reason, words) {
 		t.Errorf("the error is %#v; want code %d and %q", err, code, words)
 	}
 }

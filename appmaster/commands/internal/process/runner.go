@@ -101,7 +101,7 @@ func (r *Runner) find(command Command) (string, error) {
 	if _, err := os.Stat(filepath.Join(command.Dir, name)); err == nil && name != "" {
 		reason += " (for the file in the working folder, write ./" + name + ")"
 	}
-	return "", &Failure{codeNotFound, reason}
+	return "", &ExitError{codeNotFound, reason}
 }
 
 // slot is what one command after another runs in.

@@ -37,7 +37,7 @@ func (c *running) watch(ctx context.Context) (release func() bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if limit := c.Limits.Time; limit > 0 {
-		c.after(limit, func() { c.stop(&Failure{codeTimedOut, fmt.Sprintf("timed out after %s", limit)}, timeoutGrace) })
+		c.after(limit, func() { c.stop(&ExitError{codeTimedOut, fmt.Sprintf("timed out after %s", limit)}, timeoutGrace) })
 	}
 	if c.Limits.MemoryBytes > 0 && c.slot.group.IsZero() {
 		c.after(pollInterval, c.pollMemory)
