@@ -1,12 +1,14 @@
 export CGO_ENABLED := 0
 PKGS ?= ./...
 LINT := go tool -modfile=internal/tools/lint/go.mod golangci-lint
+# gRPC's tracing page keeps the linker from dropping unused methods, a fifth of each binary.
+LEAN := -tags grpcnotrace
 
 .PHONY: build demo test test-race test-metrics test-soak test-cgroups-v2 test-s3 test-hdfs test-duckdb lint cross generate clean
 
 build: ## bin/bobbin and bin/examples/*
-	go build -o bin/ ./cmd/bobbin
-	go build -o bin/examples/ ./cmd/examples/...
+	go build $(LEAN) -o bin/ ./cmd/bobbin
+	go build $(LEAN) -o bin/examples/ ./cmd/examples/...
 
 demo: build ## Count the words of Go's own sources on a throwaway cluster
 	@sh cmd/examples/demo.sh bin "$$(go env GOROOT)/src"
