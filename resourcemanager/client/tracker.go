@@ -24,7 +24,9 @@ type NodeTracker struct {
 	client *Client
 	agent  NodeAgent
 	talk   *conversation[api.NodeReport, api.NodeOrders]
-	spread time.Duration // of the stream that is open
+	// A node waits a random part of the spread after losing a leader, and of half that after
+	// each manager that turns it away, so that a large cluster does not swamp an election.
+	spread, pause time.Duration
 }
 
 // NewNodeTracker returns a tracker that does nothing until it is run.
@@ -35,10 +37,10 @@ func (c *Client) NewNodeTracker(agent NodeAgent) *NodeTracker {
 // Run registers, sends heartbeats and reconnects until ctx ends or the node is refused.
 func (t *NodeTracker) Run(ctx context.Context) error {
 	return t.client.DoForever(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
-		t.spread = 0
+		t.pause = t.spread / 2
 		err := t.talk.hold(ctx, api.NewNodeTrackerClient(conn).Track, t.agent.Registration, t.hear)
 		select {
-		case <-time.After(rand.N(t.spread + 1)):
+		case <-time.After(rand.N(t.pause + 1)):
 		case <-ctx.Done():
 		}
 		return err
@@ -51,6 +53,7 @@ func (t *NodeTracker) hear(_ context.Context, orders *api.NodeOrders) {
 	}
 	if orders.ReconnectSpreadMs != nil {
 		t.spread = time.Duration(orders.GetReconnectSpreadMs()) * time.Millisecond
+		t.pause = t.spread
 	}
 	t.agent.Obey(orders)
 }
