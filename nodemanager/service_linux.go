@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin-cluster/bobbin/internal/inject"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
@@ -66,7 +67,7 @@ func (n *node) start(starts []*api.ContainerStart) []startResult {
 		case id == "":
 			err = errors.New("a log token starts no container")
 		case n.containers.Ended(id) != nil: // A repeat.
-		case claims.Expired(time.Now()):
+		case claims.Expired(inject.Now()):
 			err = fmt.Errorf("the container's token has expired by the clock of node %s", n.info.GetId())
 		case specBytes > maxSpecBytes:
 			err = fmt.Errorf("the launch takes %s, and the limit is %s", units.FormatSize(int64(specBytes)), units.FormatSize(maxSpecBytes))
@@ -115,7 +116,7 @@ func (s service) authorizeLogs(ctx context.Context, token, container string) (ap
 	case own != "" && own == container:
 	case own != "" || container != "" && (id.String() != container || id.Attempt.Application.String() != claims.GetApplicationId()):
 		return "", status.Error(codes.PermissionDenied, "the token is for other logs")
-	case claims.Expired(time.Now()):
+	case claims.Expired(inject.Now()):
 		return "", status.Error(codes.Unauthenticated, "the log token has expired")
 	}
 	return claims.GetApplicationId(), nil

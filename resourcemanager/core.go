@@ -1,8 +1,7 @@
 package resourcemanager
 
 import (
-	"time"
-
+	"github.com/bobbin-cluster/bobbin/internal/inject"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/leader"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/service"
@@ -37,7 +36,7 @@ func (c *core) lead(term *replica.Term) {
 		Groups:     c.env.groupsOf,
 		Credential: c.env.attemptToken,
 		MasterEnv:  c.env.masterEnv,
-	}, c.machine.Fork(), time.Now())
+	}, c.machine.Fork(), inject.Now())
 	if err == nil {
 		err = c.service.Lead(coreTerm{term, c.log}, l)
 	}

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
+	"github.com/bobbin-cluster/bobbin/internal/inject"
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
@@ -97,7 +97,7 @@ func (g *gate) checkSignature(token string) (auth.Principal, error) {
 	if key == nil {
 		return auth.Principal{}, status.Error(codes.Unavailable, "this resource manager is still joining")
 	}
-	claims, err := auth.VerifyToken(key.Public(), token, time.Now())
+	claims, err := auth.VerifyToken(key.Public(), token, inject.Now())
 	return claims.Principal(), err
 }
 

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
+	"github.com/bobbin-cluster/bobbin/internal/inject"
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/artifacts"
@@ -81,7 +82,7 @@ func Seed(ledger *state.Admin, name, serial string) (string, error) {
 
 // Check returns the holder of a bearer token. Only a leader's answer is sure to be current.
 func (s *Service) Check(token string) (auth.Principal, error) {
-	claims, err := auth.VerifyToken(s.key().Public(), token, time.Now())
+	claims, err := auth.VerifyToken(s.key().Public(), token, inject.Now())
 	if err != nil {
 		return auth.Principal{}, err
 	}

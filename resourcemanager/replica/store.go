@@ -12,6 +12,8 @@ import (
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/bobbin-cluster/bobbin/internal/inject"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -71,6 +73,7 @@ func (s *store) write(change func() error) error {
 	defer s.writing.Unlock()
 	s.writeBegan.Store(new(time.Now()))
 	defer s.writeBegan.Store(nil)
+	inject.BeforeLogWrite()
 	if s.beforeWrite != nil {
 		s.beforeWrite()
 	}

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin-cluster/bobbin/internal/inject"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/leader"
 )
@@ -98,7 +99,7 @@ func (lp *loop) decide() error {
 		}
 		clear(batch)
 		batch = batch[:0]
-		wake.Reset(time.Until(f.Wake))
+		wake.Reset(f.Wake.Sub(inject.Now()))
 		if f.Empty() && len(f.replies) == 0 {
 			<-lp.slots
 		} else {
@@ -109,7 +110,7 @@ func (lp *loop) decide() error {
 
 func (lp *loop) round(batch []event) (f flight, err error) {
 	f.began = time.Now()
-	lp.leader.Begin(f.began)
+	lp.leader.Begin(inject.Now())
 	for _, e := range batch {
 		if !e.read {
 			e.run(lp.leader)

@@ -1,0 +1,163 @@
+//go:build chaos && linux
+
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+)
+
+const numbers, arrayTasks = 5000, 12
+
+// job is a command line, and a check of what it leaves in a folder.
+type job struct {
+	kind  string
+	args  func(out string) []string
+	check func(out string, succeeded bool) error
+}
+
+func datasetJob(random *rand.Rand) job {
+	dealing := pick(random, []string{"steady", "random"})
+	return job{"dataset job", func(out string) []string {
+		return []string{"submit", program("deal"), dealing, fmt.Sprint(numbers), out}
+	}, checkDealt}
+}
+
+// checkDealt wants the output whole, or absent if the job did not succeed.
+func checkDealt(out string, succeeded bool) error {
+	if _, err := os.Stat(out); errors.Is(err, fs.ErrNotExist) && !succeeded {
+		return nil
+	}
+	if _, err := os.Stat(out + "/_SUCCESS"); err != nil {
+		return err
+	}
+	var seen []int
+	parts, _ := filepath.Glob(out + "/part-*")
+	for _, part := range parts {
+		text, err := os.ReadFile(part)
+		if err != nil {
+			return err
+		}
+		for _, line := range strings.Fields(string(text)) {
+			n, err := strconv.Atoi(line)
+			if err != nil {
+				return err
+			}
+			seen = append(seen, n)
+		}
+	}
+	slices.Sort(seen)
+	if lines := len(seen); lines != numbers || len(slices.Compact(seen)) != numbers || seen[0] != 0 || seen[numbers-1] != numbers-1 {
+		return fmt.Errorf("%d lines, which are not each number below %d once", lines, numbers)
+	}
+	return nil
+}
+
+// arrayJob's tasks each leave a daemon behind, which the cluster has to end.
+func arrayJob(*rand.Rand) job {
+	const script = `setsid sleep 9999 >/dev/null 2>&1 & sleep 1; mkdir -p "$0"; echo $((BOBBIN_INDEX * BOBBIN_INDEX)) >"$0/.$$"; mv "$0/.$$" "$0/$BOBBIN_INDEX"`
+	args := func(out string) []string {
+		return []string{"run", "--array", fmt.Sprint("1-", arrayTasks), "--retries", "5", "--", "sh", "-ec", script, out}
+	}
+	return job{"array", args, func(out string, succeeded bool) error {
+		for i := 1; succeeded && i <= arrayTasks; i++ {
+			if text, err := os.ReadFile(fmt.Sprint(out, "/", i)); string(text) != fmt.Sprintln(i*i) {
+				return fmt.Errorf("task %d wrote %q (%v)", i, text, err) //nolint:errorlint // It may be nil.
+			}
+		}
+		return nil
+	}}
+}
+
+// work runs jobs one after another, under each master and in each mode, and kills a few of them.
+func (c *cluster) work(ctx context.Context, random *rand.Rand, next func(*rand.Rand) job) {
+	masters := []string{"yarn", "standalone://" + strings.Join(c.admin.Addresses(), ",")}
+	for ctx.Err() == nil {
+		j, name := next(random), fmt.Sprintf("job-%08x", random.Uint32())
+		master, mode := pick(random, masters), pick(random, []string{"client", "cluster", "cluster"})
+		out := filepath.Join(c.dir, name)
+		args := slices.Insert(j.args(out), 1, "--name", name, "--master", master, "--deploy-mode", mode, "--num-executors", "2",
+			"--conf", "driver.max-attempts=10", "--conf", "task.max-failures=10")
+		limit, cancel := context.WithTimeout(context.Background(), patience)
+		if random.IntN(6) == 0 {
+			go c.killByName(limit, name, time.Duration(random.IntN(10_000))*time.Millisecond)
+		}
+		output, err := c.bobbin(limit, args...).CombinedOutput()
+		hung := limit.Err() != nil
+		cancel()
+		app := c.byName(name)
+		what := fmt.Sprintf("%s %s %s (%s, %s mode, %s)", stamp(), j.kind, name, master[:4], mode, app.GetId())
+		if hung {
+			c.t.Errorf("%s hung:\n%s\n%v", what, output, app)
+			c.killByName(context.Background(), name, 0)
+		}
+		if app != nil {
+			app = c.awaitEnd(app.Id)
+		}
+		c.judge(j, what, app, err == nil, string(output))
+		if err := j.check(out, err == nil || app.GetState() == api.ApplicationState_APPLICATION_STATE_FINISHED); err != nil {
+			c.t.Errorf("%s gave a wrong answer: %v\n%s", what, err, output)
+		} else {
+			os.RemoveAll(out)
+		}
+	}
+}
+
+// judge compares what the submitter was told with what the cluster recorded.
+func (c *cluster) judge(j job, what string, app *api.Application, succeeded bool, output string) {
+	switch state := app.GetState(); {
+	case succeeded && state != api.ApplicationState_APPLICATION_STATE_FINISHED:
+		c.t.Errorf("%s exited with 0, but is %v\n%s", what, app, output)
+	case succeeded:
+		c.count(j.kind + "s that gave the right answer")
+	case state == api.ApplicationState_APPLICATION_STATE_KILLED:
+		c.count(j.kind + "s that were killed")
+	case app != nil && app.Diagnostics == "" || !strings.Contains(output, "bobbin: "):
+		c.t.Errorf("%s failed without a cause: %v\n%s", what, app, output)
+	default:
+		c.count(j.kind + "s that failed with a cause")
+		c.t.Logf("%s failed: %s\n%s", what, app.GetDiagnostics(), output[max(0, len(output)-600):])
+	}
+}
+
+func (c *cluster) byName(name string) (found *api.Application) {
+	c.await("the list of applications", func(ctx context.Context) error {
+		apps, err := c.admin.List(ctx, nil)
+		apps = slices.DeleteFunc(apps, func(app *api.Application) bool { return app.Name != name })
+		if len(apps) > 1 {
+			c.t.Errorf("one submit made %d applications: %v", len(apps), apps)
+		}
+		if len(apps) > 0 {
+			found = apps[0]
+		}
+		return err
+	})
+	return found
+}
+
+func (c *cluster) killByName(ctx context.Context, name string, after time.Duration) {
+	if sleep(ctx, after); ctx.Err() == nil {
+		if app := c.byName(name); app != nil {
+			_, _ = c.admin.Kill(ctx, app.Id)
+		}
+	}
+}
+
+func (c *cluster) awaitEnd(id string) (app *api.Application) {
+	c.await(id+" to end", func(ctx context.Context) (err error) {
+		app, err = c.admin.Wait(ctx, id)
+		return err
+	})
+	return app
+}
