@@ -45,11 +45,12 @@ type node struct {
 	tracker    *client.NodeTracker
 	metrics    *metrics
 
-	tokenKey   atomic.Pointer[api.TokenKey]
-	registered chan struct{} // closed once there is a key
-	problem    atomic.Pointer[string]
-	checkNow   chan struct{}
-	finished   applicationQueue
+	leaderClock api.LeaderClock
+	tokenKey    atomic.Pointer[api.TokenKey]
+	registered  chan struct{} // closed once there is a key
+	problem     atomic.Pointer[string]
+	checkNow    chan struct{}
+	finished    applicationQueue
 }
 
 // Run serves until ctx ends or the cluster refuses the node. Containers run on when it returns.

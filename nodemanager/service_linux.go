@@ -67,8 +67,8 @@ func (n *node) start(starts []*api.ContainerStart) []startResult {
 		case id == "":
 			err = errors.New("a log token starts no container")
 		case n.containers.Ended(id) != nil: // A repeat.
-		case claims.Expired(inject.Now()):
-			err = fmt.Errorf("the container's token has expired by the clock of node %s", n.info.GetId())
+		case n.leaderClock.Expired(claims, inject.Now()):
+			err = errors.New("the container's token has expired")
 		case specBytes > maxSpecBytes:
 			err = fmt.Errorf("the launch takes %s, and the limit is %s", units.FormatSize(int64(specBytes)), units.FormatSize(maxSpecBytes))
 		default:
@@ -116,7 +116,7 @@ func (s service) authorizeLogs(ctx context.Context, token, container string) (ap
 	case own != "" && own == container:
 	case own != "" || container != "" && (id.String() != container || id.Attempt.Application.String() != claims.GetApplicationId()):
 		return "", status.Error(codes.PermissionDenied, "the token is for other logs")
-	case claims.Expired(inject.Now()):
+	case s.leaderClock.Expired(claims, inject.Now()):
 		return "", status.Error(codes.Unauthenticated, "the log token has expired")
 	}
 	return claims.GetApplicationId(), nil

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/inject"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -12,14 +13,19 @@ import (
 func (n *node) Registration() *api.NodeReport {
 	applications := append(n.logs.Unfinished(), n.shuffle.Applications()...)
 	slices.Sort(applications)
-	return &api.NodeReport{
+	report := &api.NodeReport{
 		Registration: n.info, Applications: slices.Compact(applications),
 		Containers: n.containers.Statuses(), Health: n.health(),
 	}
+	if key := n.tokenKey.Load(); key != nil {
+		report.TokenKey = *key
+	}
+	return report
 }
 
 // Obey implements client.NodeAgent.
 func (n *node) Obey(orders *api.NodeOrders) {
+	n.leaderClock.Set(orders, inject.Now())
 	if registered := orders.GetRegistered(); registered != nil {
 		key := api.TokenKey(registered.GetTokenKey())
 		if n.tokenKey.Swap(&key) == nil {

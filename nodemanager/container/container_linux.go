@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/lifecycle"
 	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/supervisor"
@@ -22,11 +23,11 @@ type container struct {
 	m        *Manager
 	id       string
 	admitAt  time.Time
-	events   chan event
+	events   chan lifecycle.Event
 	loopDone chan struct{}
 
 	// These belong to the loop, or to the one piece of work that it waits for.
-	state     lifecycle
+	state     lifecycle.State
 	launch    *supervisor.Launch
 	files     []string
 	terminate func()
@@ -46,7 +47,7 @@ type container struct {
 func (m *Manager) add(id string, a *admitted) *container {
 	c := &container{
 		admitted: a, m: m, id: id, admitAt: time.Now(), terminate: func() {},
-		events: make(chan event, 4), loopDone: make(chan struct{}), ended: make(chan struct{}), cleaned: make(chan struct{}),
+		events: make(chan lifecycle.Event, 4), loopDone: make(chan struct{}), ended: make(chan struct{}), cleaned: make(chan struct{}),
 	}
 	c.preparation, c.cancel = context.WithCancel(m.ctx)
 	c.status.Store(&api.ContainerStatus{ContainerId: id})
@@ -60,13 +61,13 @@ func (c *container) run(first func()) {
 	c.m.goroutines.Go(func() {
 		defer close(c.loopDone)
 		defer c.cancel()
-		for c.state.phase != forgotten {
+		for c.state.Phase != lifecycle.Forgotten {
 			select {
 			case e := <-c.events:
 				if c.m.ctx.Err() != nil {
 					return // The event may be a mere echo of the shutdown.
 				}
-				for _, effect := range e.apply(&c.state) {
+				for _, effect := range e.Apply(&c.state) {
 					c.perform(effect)
 				}
 			case <-c.m.ctx.Done():
@@ -76,33 +77,33 @@ func (c *container) run(first func()) {
 	})
 }
 
-func (c *container) post(e event) {
+func (c *container) post(e lifecycle.Event) {
 	select {
 	case c.events <- e:
 	case <-c.loopDone:
 	}
 }
 
-func (c *container) perform(e effect) {
+func (c *container) perform(e lifecycle.Effect) {
 	switch e {
-	case launch:
+	case lifecycle.Launch:
 		c.startProgram()
-	case recordStop:
-		c.record(journal{Stop: c.state.stop})
-	case cancelPreparation:
+	case lifecycle.RecordStop:
+		c.record(journal{Stop: c.state.Stop})
+	case lifecycle.CancelPreparation:
 		c.cancel()
-	case terminate:
+	case lifecycle.Terminate:
 		c.terminate()
-	case recordExit:
-		c.state.exit = c.withStderr(c.state.exit)
-		c.record(journal{Exit: c.state.exit})
+	case lifecycle.RecordExit:
+		c.state.Exit = c.withStderr(c.state.Exit)
+		c.record(journal{Exit: c.state.Exit})
 		c.markEnded()
-		c.m.Observer.Ended(c.id, c.state.exit)
-	case report:
+		c.m.Observer.Ended(c.id, c.state.Exit)
+	case lifecycle.Report:
 		c.m.Observer.Changed(c.publishStatus())
-	case clean:
+	case lifecycle.Clean:
 		c.m.goroutines.Go(c.clean)
-	case forget:
+	case lifecycle.Forget:
 		c.m.mu.Lock()
 		defer c.m.mu.Unlock()
 		c.warn("cannot remove a journal", os.RemoveAll(c.journalPath()))
@@ -111,7 +112,7 @@ func (c *container) perform(e effect) {
 }
 
 func (c *container) publishStatus() *api.ContainerStatus {
-	status := &api.ContainerStatus{ContainerId: c.id, Pid: int32(c.state.pid), Exit: c.state.exit}
+	status := &api.ContainerStatus{ContainerId: c.id, Pid: int32(c.state.Pid), Exit: c.state.Exit}
 	c.status.Store(status)
 	return status
 }
@@ -143,7 +144,7 @@ func (c *container) startProgram() {
 		}
 	}
 	if err != nil {
-		c.m.goroutines.Go(func() { c.post(finished{exit: c.m.fault(err.Error())}) })
+		c.m.goroutines.Go(func() { c.post(lifecycle.Finished{Exit: c.m.fault(err.Error())}) })
 		return
 	}
 	s.Launch(c.launch)
@@ -169,7 +170,7 @@ func (c *container) listen(s *supervisor.Supervisor) {
 			return
 		case r.Program != nil:
 			c.m.Observer.Launched(time.Since(c.admitAt))
-			c.post(started{r.Program.PID})
+			c.post(lifecycle.Started{Pid: r.Program.PID})
 		case r.Outcome != nil:
 			c.supervisor.Store(nil)
 			c.post(c.explain(r.Outcome))
@@ -192,7 +193,7 @@ func (c *container) clean() {
 	}
 	c.m.Files.Release(c.files)
 	close(c.cleaned)
-	c.post(cleaned{})
+	c.post(lifecycle.Cleaned{})
 }
 
 // persist repeats a step for as long as the node has no descriptors, and for a few seconds while

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bobbin-cluster/bobbin/internal/lifecycle"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/supervisor"
@@ -13,7 +14,7 @@ import (
 )
 
 // explain puts a program's outcome, and what its cgroup saw, into words.
-func (c *container) explain(outcome *supervisor.Outcome) finished {
+func (c *container) explain(outcome *supervisor.Outcome) lifecycle.Finished {
 	usage := c.Group.Usage()
 	exit := &api.Exit{Code: int32(outcome.Code), PeakMemoryBytes: max(usage.PeakMemoryBytes, c.peakMemoryBytes.Load())}
 	switch {
@@ -39,7 +40,7 @@ func (c *container) explain(outcome *supervisor.Outcome) finished {
 			exit.Diagnostics += "; " + c.m.here(err.Error())
 		}
 	}
-	return finished{exit, outcome.Interrupted}
+	return lifecycle.Finished{Exit: exit, Interrupted: outcome.Interrupted}
 }
 
 func (c *container) overLimit(usedBytes int64) string {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
+	"github.com/bobbin-cluster/bobbin/internal/lifecycle"
 	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
@@ -126,7 +127,7 @@ func (m *Manager) Start(claims *api.TokenClaims, spec *api.LaunchSpec) {
 		err = m.Logs.Claim(id)
 	}
 	if err != nil {
-		c.run(func() { c.post(failed{m.fault(err.Error())}) })
+		c.run(func() { c.post(lifecycle.Failed{Exit: m.fault(err.Error())}) })
 		return
 	}
 	c.run(c.prepare)
@@ -134,7 +135,7 @@ func (m *Manager) Start(claims *api.TokenClaims, spec *api.LaunchSpec) {
 
 // Stop ends a container for a reason. If it has not started, it never will; its exit is reported all the same.
 func (m *Manager) Stop(id string, cause api.ExitCause, diagnostics string) {
-	reason := &api.Exit{Code: noCode, Cause: cause, Diagnostics: diagnostics}
+	reason := &api.Exit{Code: lifecycle.NoCode, Cause: cause, Diagnostics: diagnostics}
 	m.mu.Lock()
 	c := m.containers[id]
 	if c == nil && m.ctx.Err() == nil {
@@ -145,14 +146,14 @@ func (m *Manager) Stop(id string, cause api.ExitCause, diagnostics string) {
 	}
 	m.mu.Unlock()
 	if c != nil {
-		c.post(stopRequested{reason})
+		c.post(lifecycle.StopRequested{Reason: reason})
 	}
 }
 
 // refuse reports the exit of a container that never starts. The caller has locked the table.
 func (m *Manager) refuse(id string, exit *api.Exit) {
 	c := m.add(id, &admitted{})
-	c.run(func() { c.post(failed{exit}) })
+	c.run(func() { c.post(lifecycle.Failed{Exit: exit}) })
 }
 
 // Signal signals a container's program, and none of its children, if it is running.
@@ -167,7 +168,7 @@ func (m *Manager) Signal(id string, signal syscall.Signal) {
 // Acknowledge says that a container's exit is safe with the resource manager.
 func (m *Manager) Acknowledge(id string) {
 	if c := m.find(id); c != nil {
-		c.post(acknowledged{})
+		c.post(lifecycle.Acknowledged{})
 	}
 }
 
@@ -193,7 +194,7 @@ func (m *Manager) StopAll(ctx context.Context, match func(*api.TokenClaims) bool
 	matching := slices.DeleteFunc(m.all(), func(c *container) bool { return !match(c.Claims) })
 	for _, c := range matching {
 		if !c.hasEnded() {
-			c.post(stopRequested{&api.Exit{Cause: cause, Diagnostics: diagnostics}})
+			c.post(lifecycle.StopRequested{Reason: &api.Exit{Cause: cause, Diagnostics: diagnostics}})
 		}
 	}
 	for _, c := range matching {
@@ -239,7 +240,7 @@ func (m *Manager) all() []*container {
 
 // fault is the exit of a container that the node let down.
 func (m *Manager) fault(cause string) *api.Exit {
-	return &api.Exit{Code: noCode, Cause: api.ExitCause_EXIT_CAUSE_NODE_FAULT, Diagnostics: m.here(cause)}
+	return &api.Exit{Code: lifecycle.NoCode, Cause: api.ExitCause_EXIT_CAUSE_NODE_FAULT, Diagnostics: m.here(cause)}
 }
 
 func (m *Manager) here(what string) string { return what + " on node " + m.Node }

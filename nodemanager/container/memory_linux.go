@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/lifecycle"
 	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
@@ -49,6 +50,6 @@ func (c *container) sampleMemory(table func() proc.Table) {
 	peak := max(used, usage.PeakMemoryBytes, c.peakMemoryBytes.Load())
 	c.peakMemoryBytes.Store(peak)
 	if over {
-		c.post(stopRequested{&api.Exit{Cause: api.ExitCause_EXIT_CAUSE_MEMORY_LIMIT, Diagnostics: c.overLimit(max(peak, limit))}})
+		c.post(lifecycle.StopRequested{Reason: &api.Exit{Cause: api.ExitCause_EXIT_CAUSE_MEMORY_LIMIT, Diagnostics: c.overLimit(max(peak, limit))}})
 	}
 }

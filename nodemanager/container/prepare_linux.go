@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
+	"github.com/bobbin-cluster/bobbin/internal/lifecycle"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/supervisor"
 	"github.com/bobbin-cluster/bobbin/nodemanager/localize"
@@ -21,11 +22,11 @@ import (
 func (c *container) prepare() {
 	switch err := c.assembleLaunch(); {
 	case err == nil:
-		c.post(prepared{})
+		c.post(lifecycle.Prepared{})
 	case supervisor.Exhausted(err):
-		c.post(failed{c.m.fault(err.Error())})
+		c.post(lifecycle.Failed{Exit: c.m.fault(err.Error())})
 	default:
-		c.post(failed{&api.Exit{Code: noCode, Cause: api.ExitCause_EXIT_CAUSE_LAUNCH_FAILED, Diagnostics: c.m.here(err.Error())}})
+		c.post(lifecycle.Failed{Exit: &api.Exit{Code: lifecycle.NoCode, Cause: api.ExitCause_EXIT_CAUSE_LAUNCH_FAILED, Diagnostics: c.m.here(err.Error())}})
 	}
 }
 

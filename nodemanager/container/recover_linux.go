@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/lifecycle"
 	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -62,26 +63,26 @@ func (m *Manager) restore(id string) (resume func(), err error) {
 	}
 
 	c := m.add(id, j.Admission)
-	c.state.stop, c.files = j.Stop, m.Files.Retain(j.Files)
+	c.state.Stop, c.files = j.Stop, m.Files.Retain(j.Files)
 	if j.Exit == nil {
 		m.devices.hold(c.Devices)
 	}
 	if j.Program != nil {
-		c.state.pid = j.Program.PID
+		c.state.Pid = j.Program.PID
 	}
 	var first func()
 	switch {
 	case j.Exit != nil:
-		c.state.phase, c.state.exit = ended, j.Exit
+		c.state.Phase, c.state.Exit = lifecycle.Ended, j.Exit
 		close(c.ended)
 		first = c.clean
 	case handle != nil:
-		c.state.phase = running
+		c.state.Phase = lifecycle.Running
 		c.supervisor.Store(j.Supervisor)
 		c.terminate = func() { handle.Signal(syscall.SIGTERM) }
 		first = func() { c.watchAdopted(handle, j) }
 	case j.Outcome != nil || sameBoot && j.Taken:
-		c.state.phase = running
+		c.state.Phase = lifecycle.Running
 		first = c.concludeFromJournal
 	case !sameBoot:
 		first = func() { c.lose("rebooted") }
@@ -95,7 +96,7 @@ func (m *Manager) restore(id string) (resume func(), err error) {
 }
 
 func (c *container) lose(how string) {
-	c.post(failed{&api.Exit{Code: noCode, Cause: api.ExitCause_EXIT_CAUSE_NODE_LOST, Diagnostics: "node " + c.m.Node + " " + how}})
+	c.post(lifecycle.Failed{Exit: &api.Exit{Code: lifecycle.NoCode, Cause: api.ExitCause_EXIT_CAUSE_NODE_LOST, Diagnostics: "node " + c.m.Node + " " + how}})
 }
 
 // removeStrayFolders is for a power cut, which can leave a container's folder without its journal.
@@ -115,7 +116,7 @@ func (c *container) prepareAgain() {
 	c.m.Files.Release(c.files)
 	c.files = nil
 	if err := errors.Join(disk.RemoveTree(c.Dir), c.m.Logs.Claim(c.id)); err != nil {
-		c.post(failed{c.m.fault(err.Error())})
+		c.post(lifecycle.Failed{Exit: c.m.fault(err.Error())})
 		return
 	}
 	c.prepare()
@@ -139,7 +140,7 @@ func (c *container) watchAdopted(handle *proc.Handle, j *journal) {
 			waiting = false
 		case <-time.After(10 * time.Millisecond):
 			if now, err := readJournal(c.journalPath()); err == nil && now.Program != nil {
-				c.post(started{now.Program.PID})
+				c.post(lifecycle.Started{Pid: now.Program.PID})
 				waiting = false
 			}
 		}
@@ -166,7 +167,7 @@ func (c *container) concludeFromJournal() {
 	for c.killOrphans(j.Program) && c.m.ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	c.post(finished{exit: c.m.fault("its supervisor died"), interrupted: true})
+	c.post(lifecycle.Finished{Exit: c.m.fault("its supervisor died"), Interrupted: true})
 }
 
 // killOrphans kills what an unsupervised container has left, and reports whether there was any.

@@ -235,8 +235,10 @@ type NodeReport struct {
 	// With the registration: the applications that have files on the node.
 	Applications []string `protobuf:"bytes,2,rep,name=applications,proto3" json:"applications,omitempty"`
 	// With the registration: every container that the node holds, and every exit not yet acknowledged.
-	Containers    []*ContainerStatus `protobuf:"bytes,3,rep,name=containers,proto3" json:"containers,omitempty"`
-	Health        *NodeHealth        `protobuf:"bytes,4,opt,name=health,proto3" json:"health,omitempty"`
+	Containers []*ContainerStatus `protobuf:"bytes,3,rep,name=containers,proto3" json:"containers,omitempty"`
+	Health     *NodeHealth        `protobuf:"bytes,4,opt,name=health,proto3" json:"health,omitempty"`
+	// With the registration: the key whose tokens the node honours now, if it has one.
+	TokenKey      []byte `protobuf:"bytes,5,opt,name=token_key,json=tokenKey,proto3" json:"token_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,6 +297,13 @@ func (x *NodeReport) GetContainers() []*ContainerStatus {
 func (x *NodeReport) GetHealth() *NodeHealth {
 	if x != nil {
 		return x.Health
+	}
+	return nil
+}
+
+func (x *NodeReport) GetTokenKey() []byte {
+	if x != nil {
+		return x.TokenKey
 	}
 	return nil
 }
@@ -432,8 +441,10 @@ type NodeOrders struct {
 	Signals []*ContainerSignal `protobuf:"bytes,7,rep,name=signals,proto3" json:"signals,omitempty"`
 	// If the stream breaks, wait a random part of this first. Set in the first orders, and as the cluster grows.
 	ReconnectSpreadMs *int64 `protobuf:"varint,8,opt,name=reconnect_spread_ms,json=reconnectSpreadMs,proto3,oneof" json:"reconnect_spread_ms,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The leader's wall clock, by which tokens expire.
+	NowMs         int64 `protobuf:"varint,9,opt,name=now_ms,json=nowMs,proto3" json:"now_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeOrders) Reset() {
@@ -518,6 +529,13 @@ func (x *NodeOrders) GetSignals() []*ContainerSignal {
 func (x *NodeOrders) GetReconnectSpreadMs() int64 {
 	if x != nil && x.ReconnectSpreadMs != nil {
 		return *x.ReconnectSpreadMs
+	}
+	return 0
+}
+
+func (x *NodeOrders) GetNowMs() int64 {
+	if x != nil {
+		return x.NowMs
 	}
 	return 0
 }
@@ -1046,7 +1064,7 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	" \x01(\tR\aversion\x12&\n" +
 	"\x0flog_archive_url\x18\v \x01(\tR\rlogArchiveUrl\x12\x19\n" +
 	"\bstore_id\x18\f \x01(\tR\astoreId\x12%\n" +
-	"\x0ehadoop_address\x18\r \x01(\tR\rhadoopAddress\"\xd4\x01\n" +
+	"\x0ehadoop_address\x18\r \x01(\tR\rhadoopAddress\"\xf1\x01\n" +
 	"\n" +
 	"NodeReport\x127\n" +
 	"\fregistration\x18\x01 \x01(\v2\x13.bobbin.v1.NodeInfoR\fregistration\x12\"\n" +
@@ -1054,7 +1072,8 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\n" +
 	"containers\x18\x03 \x03(\v2\x1a.bobbin.v1.ContainerStatusR\n" +
 	"containers\x12-\n" +
-	"\x06health\x18\x04 \x01(\v2\x15.bobbin.v1.NodeHealthR\x06health\"k\n" +
+	"\x06health\x18\x04 \x01(\v2\x15.bobbin.v1.NodeHealthR\x06health\x12\x1b\n" +
+	"\ttoken_key\x18\x05 \x01(\fR\btokenKey\"k\n" +
 	"\x0fContainerStatus\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12#\n" +
@@ -1062,7 +1081,7 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\n" +
 	"NodeHealth\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12*\n" +
-	"\x11used_memory_bytes\x18\x02 \x01(\x03R\x0fusedMemoryBytes\"\xb4\x03\n" +
+	"\x11used_memory_bytes\x18\x02 \x01(\x03R\x0fusedMemoryBytes\"\xcb\x03\n" +
 	"\n" +
 	"NodeOrders\x129\n" +
 	"\n" +
@@ -1074,7 +1093,8 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\x15finished_applications\x18\x05 \x03(\tR\x14finishedApplications\x12\x1f\n" +
 	"\bdraining\x18\x06 \x01(\bH\x00R\bdraining\x88\x01\x01\x124\n" +
 	"\asignals\x18\a \x03(\v2\x1a.bobbin.v1.ContainerSignalR\asignals\x123\n" +
-	"\x13reconnect_spread_ms\x18\b \x01(\x03H\x01R\x11reconnectSpreadMs\x88\x01\x01B\v\n" +
+	"\x13reconnect_spread_ms\x18\b \x01(\x03H\x01R\x11reconnectSpreadMs\x88\x01\x01\x12\x15\n" +
+	"\x06now_ms\x18\t \x01(\x03R\x05nowMsB\v\n" +
 	"\t_drainingB\x16\n" +
 	"\x14_reconnect_spread_ms\"a\n" +
 	"\x0eNodeRegistered\x12\x1b\n" +

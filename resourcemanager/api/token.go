@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -64,3 +65,17 @@ func (k TokenKey) appendMAC(to, message []byte) []byte {
 
 // Expired reports whether the token is too old to start a container or open a log.
 func (c *TokenClaims) Expired(now time.Time) bool { return now.UnixMilli() > c.GetExpiresMs() }
+
+// LeaderClock is what a node knows of the clock by which its tokens were dated. It is safe for concurrent use.
+type LeaderClock struct{ behindMs atomic.Int64 }
+
+// Set takes the leader's time from orders that have just arrived.
+func (c *LeaderClock) Set(orders *NodeOrders, now time.Time) {
+	c.behindMs.Store(max(0, now.UnixMilli()-orders.GetNowMs()))
+}
+
+// Expired reports whether a token is too old by both the node's clock and the leader's, so that
+// one wrong clock fails no container.
+func (c *LeaderClock) Expired(claims *TokenClaims, now time.Time) bool {
+	return claims.Expired(now.Add(-time.Duration(c.behindMs.Load()) * time.Millisecond))
+}

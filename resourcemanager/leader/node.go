@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -30,6 +31,10 @@ const (
 
 // errReplaced ends a stream whose peer has opened another. If the peer is still there, it reconnects.
 var errReplaced = status.Error(codes.Unavailable, "a newer stream has taken this one's place")
+
+// errRekeyed ends the stream of a node that was lost. Until its new key arrives, masters can start
+// containers there on grants that were given up, so what it has just reported may not be all.
+var errRekeyed = status.Error(codes.Unavailable, "this node has a new key, and must register again")
 
 type node struct {
 	*statepb.Node
@@ -110,6 +115,7 @@ func (l *Leader) order(n *node, weight int) *api.NodeOrders {
 		return nil
 	}
 	orders := l.orders.add(&l.round.Orders, n.stream, weight)
+	orders.NowMs = l.now.UnixMilli()
 	orders.Acknowledged, n.acks = append(orders.Acknowledged, n.acks...), nil
 	return orders
 }
@@ -161,7 +167,12 @@ func (l *Leader) NodeConnected(id string, stream StreamID, report *api.NodeRepor
 	orders.Registered = &api.NodeRegistered{TokenKey: n.key, HeartbeatIntervalMs: l.heartbeatInterval().Milliseconds()}
 	orders.Draining = new(n.Draining)
 	l.sendSpread(n)
-	l.resync(n, report)
+	if held := report.GetTokenKey(); len(held) > 0 && !bytes.Equal(held, n.key) {
+		n.heard = l.clock
+		l.hangUp(&n.stream, errRekeyed)
+	} else {
+		l.resync(n, report)
+	}
 	l.offer(n)
 	return nil
 }

@@ -44,6 +44,13 @@ func (s *Scheduler) Admit(spec Application) (string, error) {
 		if q.maxApplications > 0 && q.apps >= q.maxApplications {
 			return "", fmt.Errorf("%w: %s has %s, which is its limit", ErrFull, q.title, counted(q.apps, "application"))
 		}
+		// The cluster's last places are kept for those who have few, so that no one user can shut the others out.
+		if kept := q.maxApplications / 10; q.up == nil && kept > 0 && q.apps >= q.maxApplications-kept {
+			if own := s.applicationsOf(spec.User); own >= kept {
+				return "", fmt.Errorf("%w: user %s has %s, and the cluster's last %d places are for users with fewer than %[4]d",
+					ErrFull, spec.User, counted(own, "application"), kept)
+			}
+		}
 	}
 	if spec.StartDeadline < 0 || spec.Lifetime < 0 {
 		return "", errNegativeTime
@@ -61,6 +68,15 @@ func (s *Scheduler) Admit(spec Application) (string, error) {
 		return "", err
 	}
 	return leaf.name, nil
+}
+
+func (s *Scheduler) applicationsOf(user string) (count int) {
+	for _, leaf := range s.leaves {
+		if u := leaf.users[user]; u != nil {
+			count += u.apps
+		}
+	}
+	return count
 }
 
 // checkFit refuses count containers at once that an empty cluster could not run in the queue.

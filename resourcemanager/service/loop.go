@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/inject"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/leader"
@@ -27,6 +28,8 @@ type event struct {
 	read bool
 	// committed, if set, is closed once all that run saw is in the log.
 	committed chan struct{}
+	// turn, if set, is the place in its caller's lane that the event holds until it has run.
+	turn lane
 }
 
 // flight is a round on its way through the log.
@@ -52,6 +55,7 @@ type loop struct {
 	nodes    peers[api.NodeOrders]
 	masters  peers[api.AllocateResponse]
 	watchers watchers
+	lanes    lanes
 }
 
 func newLoop(term Term, l *leader.Leader, log *slog.Logger, m *metrics) *loop {
@@ -126,6 +130,7 @@ func (lp *loop) round(batch []event) (f flight, err error) {
 		if e.read {
 			e.run(lp.leader)
 		}
+		e.turn.leave()
 		if e.committed != nil {
 			f.replies = append(f.replies, e.committed)
 		}
@@ -164,13 +169,26 @@ func (lp *loop) deliver() error {
 }
 
 func (lp *loop) post(ctx context.Context, e event) error {
+	if e.turn = lp.lanes.of(auth.FromContext(ctx)); e.turn != nil {
+		if err := send(ctx, lp, e.turn, struct{}{}); err != nil {
+			return err
+		}
+	}
+	err := send(ctx, lp, lp.events, e)
+	if err != nil {
+		e.turn.leave()
+	}
+	return err
+}
+
+func send[T any](ctx context.Context, lp *loop, to chan<- T, value T) error {
 	select {
-	case lp.events <- e:
+	case to <- value:
 		return nil
 	default:
 	}
 	select {
-	case lp.events <- e:
+	case to <- value:
 		return nil
 	case <-lp.ctx.Done():
 		return errNotLeading

@@ -8,11 +8,13 @@ import (
 	"context"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/leader"
 )
 
@@ -44,6 +46,7 @@ type Service struct {
 	metrics    *metrics
 	loop       atomic.Pointer[loop]
 	lastStream atomic.Uint64
+	allowances allowances
 }
 
 // New returns a service that does not lead yet.
@@ -68,22 +71,32 @@ func (s *Service) current() (*loop, error) {
 	return nil, errNotLeading
 }
 
+// enter lets a call in, unless its user is past a limit.
+func (s *Service) enter(ctx context.Context) (lp *loop, leave func(), err error) {
+	if lp, err = s.current(); err == nil {
+		leave, err = s.allowances.take(auth.FromContext(ctx), time.Now())
+	}
+	return lp, leave, err
+}
+
 // Change runs f within a round, and returns its result once that round is committed.
 func Change[T any](ctx context.Context, s *Service, f func(*leader.Leader) (T, error)) (result T, err error) {
-	lp, err := s.current()
+	lp, leave, err := s.enter(ctx)
 	if err != nil {
 		return result, err
 	}
+	defer leave()
 	return call(ctx, lp, false, f)
 }
 
 // Read runs f, which must change nothing, between rounds. Its result reflects every change
 // that any leader had acknowledged when Read was called.
 func Read[T any](ctx context.Context, s *Service, f func(*leader.Leader) (T, error)) (result T, err error) {
-	lp, err := s.current()
+	lp, leave, err := s.enter(ctx)
 	if err != nil {
 		return result, err
 	}
+	defer leave()
 	if err := lp.term.Verify(ctx); err != nil {
 		return result, err
 	}

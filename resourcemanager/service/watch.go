@@ -23,10 +23,11 @@ const (
 // Watch passes an application's report to send now and after each change, until it has
 // ended and its containers are gone.
 func (s *Service) Watch(ctx context.Context, id string, send func(*api.Application) error) error {
-	lp, err := s.current()
+	lp, leave, err := s.enter(ctx)
 	if err != nil {
 		return err
 	}
+	defer leave()
 	parsed, _ := api.ParseApplicationID(id) // The first report refuses a bad id.
 	w := lp.watchers.add(parsed.Number)
 	defer lp.watchers.remove(parsed.Number, w)
