@@ -17,6 +17,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/appmaster"
 	"github.com/bobbin-cluster/bobbin/appmaster/dataset"
+	"github.com/bobbin-cluster/bobbin/appmaster/graph"
 )
 
 type (
@@ -340,6 +341,29 @@ func TestCacheOutlivesJobsUntilReleased(t *testing.T) {
 				t.Errorf("round %d: sum %d after %d calls, %v", round, sum, sharedCalls.Load(), err)
 			}
 		}
+	}
+}
+
+// grown is a driver that has gained executors.
+type grown struct{ *appmaster.Context }
+
+func (g grown) Environment() graph.Environment {
+	environment := g.Context.Environment()
+	environment.Parallelism += 5
+	return environment
+}
+
+func TestHandleKeepsItsPartitionsAndItsApplication(t *testing.T) {
+	c := startLocal(t, "local[2]", roomy)
+	handle, err := firstRound.Bind(c, 100)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if sum, err := sumOfShared.Run(grown{c}, handle); sum != 4950 {
+		t.Errorf("got %d, %v", sum, err)
+	}
+	if _, err := sumOfShared.Run(startLocal(t, "local[2]", roomy), handle); err == nil || !strings.Contains(err.Error(), "another application") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -27,15 +27,14 @@ type Builder struct {
 
 // session is one process's building of one plan, with the shared calls that it uses.
 type session struct {
-	environment Environment
-	driver      Runner // nil on an executor
-	bindings    map[uint64]*binding
-	direct      []*binding // those that the outermost function opened itself
-	built       map[uint64]any
+	driver   Runner // nil on an executor
+	bindings map[uint64]*binding
+	direct   []*binding // those that the outermost function opened itself
+	built    map[uint64]any
 }
 
-func newSession(environment Environment) *session {
-	return &session{environment: environment, bindings: map[uint64]*binding{}, built: map[uint64]any{}}
+func newSession(driver Runner) *session {
+	return &session{driver: driver, bindings: map[uint64]*binding{}, built: map[uint64]any{}}
 }
 
 func newDriverBuilder[A any](runner Runner, name string, args A) (*Builder, error) {
@@ -43,13 +42,12 @@ func newDriverBuilder[A any](runner Runner, name string, args A) (*Builder, erro
 	if err != nil {
 		return nil, fmt.Errorf("%s: its arguments: %w", name, err)
 	}
-	s := newSession(runner.Environment())
-	s.driver = runner
-	return &Builder{session: s, call: &call{Name: name, Instance: runner.NewInstance(), Args: encoded}}, nil
+	c := &call{Name: name, Instance: runner.NewInstance(), Environment: runner.Environment(), Args: encoded}
+	return &Builder{session: newSession(runner), call: c}, nil
 }
 
 // Environment describes the application, alike on the driver and on executors.
-func (b *Builder) Environment() Environment { return b.session.environment }
+func (b *Builder) Environment() Environment { return b.call.Environment }
 
 // Instance returns the number of this evaluation of the function.
 func (b *Builder) Instance() Instance { return b.call.Instance }

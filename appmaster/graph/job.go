@@ -57,7 +57,7 @@ func (j *Job[A, R]) Run(runner Runner, args A) (R, error) {
 	if err := b.seal(); err != nil {
 		return none, err
 	}
-	encoded, err := codec.Marshal(recipe{b.Environment(), *b.call, b.session.sharedCalls()})
+	encoded, err := codec.Marshal(recipe{*b.call, b.session.sharedCalls()})
 	if err != nil {
 		return none, err
 	}
@@ -70,9 +70,8 @@ func (j *Job[A, R]) Run(runner Runner, args A) (R, error) {
 
 // recipe is everything that a graph was built from.
 type recipe struct {
-	Environment Environment
-	Job         call
-	Shared      []call
+	Job    call
+	Shared []call
 }
 
 // Rebuild makes the plan that a recipe describes, and checks it against the driver's.
@@ -82,7 +81,7 @@ func Rebuild(encoded []byte) (*Plan, error) {
 	if err != nil {
 		return nil, &PermanentError{fmt.Errorf("reading a job's recipe: %w", err)}
 	}
-	s := newSession(r.Environment)
+	s := newSession(nil)
 	for i := range r.Shared {
 		s.bindings[r.Shared[i].Key] = &binding{call: r.Shared[i]}
 	}

@@ -18,8 +18,10 @@ func register(name string, build func(*Builder) any) {
 
 // call is one evaluation of a registered function, recorded so that it can be repeated.
 type call struct {
-	Name        string
-	Instance    Instance
+	Name     string
+	Instance Instance
+	// Environment is as it was at the first evaluation. Parallelism changes as executors come and go.
+	Environment Environment
 	Args        []byte
 	Facts       [][]byte
 	Fingerprint uint64

@@ -72,6 +72,10 @@ func (h Handle[V]) Open(b *Builder) (built V) {
 		b.Fail(errors.New("it opens a handle that Bind did not return, or that is not among its arguments"))
 		return built
 	}
+	if bound.call.Environment.ApplicationID != b.Environment().ApplicationID {
+		b.Fail(errors.New("it opens a handle that another application bound"))
+		return built
+	}
 	if !b.replaying {
 		s.direct = append(s.direct, bound)
 	}
