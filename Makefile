@@ -4,7 +4,7 @@ LINT := go tool -modfile=internal/tools/lint/go.mod golangci-lint
 # gRPC's tracing page keeps the linker from dropping unused methods, a fifth of each binary.
 LEAN := -tags grpcnotrace
 
-.PHONY: build demo test test-race test-metrics test-soak test-chaos test-cgroups-v2 test-s3 test-hdfs test-duckdb lint cross generate clean
+.PHONY: build demo test test-race test-metrics test-soak test-chaos test-endurance test-cgroups-v2 test-s3 test-hdfs test-duckdb lint cross generate clean
 
 build: ## bin/bobbin and bin/examples/*
 	go build $(LEAN) -o bin/ ./cmd/bobbin
@@ -27,7 +27,10 @@ test-soak: ## Five minutes of submits on a slow disk, with no change of leader; 
 
 CHAOS ?= -duration 1m
 test-chaos: ## Jobs on real daemons amid faults; needs root, iproute2 and nftables
-	go test -count=1 -tags chaos -v -timeout 0 ./internal/chaos $(CHAOS)
+	go test -count=1 -tags chaos -v -timeout 0 -run Chaos ./internal/chaos $(CHAOS)
+
+test-endurance: ## 20,000 short applications, over which the daemons' use must level off; needs the same
+	go test -count=1 -tags chaos -v -timeout 0 -run Endurance ./internal/chaos
 
 test-cgroups-v2: ## Container limits in a QEMU guest; needs qemu-system-x86, busybox-static and a kernel in /boot
 	go test -count=1 -tags qemu -run InAGuest -v -timeout 15m ./nodemanager/container

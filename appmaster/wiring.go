@@ -70,3 +70,7 @@ func (fx dagEffects) Discard(discard *protocol.Discard) { fx.backend.Discard(dis
 func (fx dagEffects) Emit(event events.Event) { fx.emit(event) }
 
 func (fx dagEffects) Parallelism() int { return int(fx.parallelism.Load()) }
+
+func (fx dagEffects) Replace(id cm.ExecutorID, reason string) {
+	fx.Post(func() { fx.backend.DecommissionExecutor(id, reason) })
+}

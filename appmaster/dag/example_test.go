@@ -15,10 +15,11 @@ type printer struct {
 	dag.Effects
 }
 
-func (printer) Now() time.Time         { return time.Time{} }
-func (printer) Emit(events.Event)      {}
-func (printer) LastTask() cm.TaskID    { return 0 }
-func (printer) Submit(set *cm.TaskSet) { fmt.Println(set.Name, set.Partitions) }
+func (printer) Now() time.Time                { return time.Time{} }
+func (printer) Emit(events.Event)             {}
+func (printer) Replace(cm.ExecutorID, string) {}
+func (printer) LastTask() cm.TaskID           { return 0 }
+func (printer) Submit(set *cm.TaskSet)        { fmt.Println(set.Name, set.Partitions) }
 
 // Both sides of a join start at once. The join itself waits for their shuffles.
 func Example() {

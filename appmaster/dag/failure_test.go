@@ -342,3 +342,18 @@ func TestReleasedAncestorsAreCheckedIfTheyRunAgain(t *testing.T) {
 	h.differ("random", 1, "b")
 	h.failed(job, "already seen")
 }
+
+func TestANodeThatLosesOutputsTwiceHasItsExecutorsReplaced(t *testing.T) {
+	h, job := reducing(t, "n/a", "m/b")
+	for _, name := range []string{"n/a", "m/b", "n/c"} {
+		h.dag.ExecutorAdded(*executorNamed(name))
+	}
+	h.loseAndRetry("reduce", 0, "n/a")
+	h.finish("map", "n/c")
+	h.expect("submit map [0]", "submit reduce [0 1]")
+	h.loseAndRetry("reduce", 0, "n/c")
+	h.expect("replace n/a", "replace n/c", "submit map [0]")
+	h.finish("map", "m/b")
+	h.finish("reduce", "m/b")
+	h.succeeded(job)
+}

@@ -69,13 +69,14 @@ func (h *harness) Cancel(stage int, reason string) {
 	}
 }
 
-func (h *harness) PartitionDone(stage, p int) { h.note("done %s %d", h.names[stage], p) }
-func (h *harness) Rerun(stage, p int)         { h.note("rerun %s %d", h.names[stage], p) }
-func (h *harness) Acknowledge(id cm.TaskID)   { h.note("acknowledge %d", id) }
-func (h *harness) Pause(stage int, on bool)   { h.note("pause %s %v", h.names[stage], on) }
-func (h *harness) LastTask() cm.TaskID        { return h.lastTask }
-func (h *harness) Emit(event events.Event)    { h.events = append(h.events, event) }
-func (*harness) Parallelism() int             { return 2 }
+func (h *harness) PartitionDone(stage, p int)         { h.note("done %s %d", h.names[stage], p) }
+func (h *harness) Rerun(stage, p int)                 { h.note("rerun %s %d", h.names[stage], p) }
+func (h *harness) Acknowledge(id cm.TaskID)           { h.note("acknowledge %d", id) }
+func (h *harness) Pause(stage int, on bool)           { h.note("pause %s %v", h.names[stage], on) }
+func (h *harness) LastTask() cm.TaskID                { return h.lastTask }
+func (h *harness) Emit(event events.Event)            { h.events = append(h.events, event) }
+func (*harness) Parallelism() int                     { return 2 }
+func (h *harness) Replace(id cm.ExecutorID, _ string) { h.note("replace %s", id) }
 func (h *harness) Discard(d *protocol.Discard) {
 	h.discarded = append(h.discarded, d.Instances...)
 }

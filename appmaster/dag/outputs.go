@@ -1,6 +1,9 @@
 package dag
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/bobbin-cluster/bobbin/appmaster/events"
 	"github.com/bobbin-cluster/bobbin/appmaster/graph"
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
@@ -68,8 +71,21 @@ func (s *Scheduler) dropOutputsAt(address string, epoch cm.TaskID) {
 	}
 }
 
+// replaceExecutorsAt is for a node that has lost outputs twice. Its executors may be well while its
+// shuffle service is not, and would use up a stage's attempts by making them there again and again.
+func (s *Scheduler) replaceExecutorsAt(address string) {
+	for _, id := range slices.Sorted(maps.Keys(s.served)) {
+		if s.served[id] == address {
+			s.fx.Replace(id, "its map outputs cannot be fetched from "+address)
+		}
+	}
+}
+
 // ExecutorAdded announces an executor.
 func (s *Scheduler) ExecutorAdded(executor cm.ExecutorInfo) {
+	if executor.NodeServesShuffle {
+		s.served[executor.ID] = executor.ShuffleAddress
+	}
 	s.emit(events.Event{Type: events.ExecutorAdded, Executor: describeExecutor(executor)}, nil)
 }
 
@@ -77,6 +93,7 @@ func (s *Scheduler) ExecutorAdded(executor cm.ExecutorInfo) {
 // node serves them.
 func (s *Scheduler) ExecutorLost(executor cm.ExecutorInfo, reason string) {
 	s.emit(events.Event{Type: events.ExecutorRemoved, Executor: describeExecutor(executor), Error: reason}, nil)
+	delete(s.served, executor.ID)
 	for _, node := range s.cached {
 		node.drop(executor.ID)
 	}

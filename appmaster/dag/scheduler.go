@@ -22,6 +22,8 @@ type Effects interface {
 	cm.StageRunner
 	Discard(*protocol.Discard)
 	Emit(events.Event)
+	// Replace decommissions an executor.
+	Replace(id cm.ExecutorID, reason string)
 	// Parallelism is the number of cores that merged partitions should still keep busy.
 	Parallelism() int
 }
@@ -38,6 +40,8 @@ type Scheduler struct {
 	instances map[graph.Instance]*instance
 	// epochs holds, by shuffle address, the last task whose output there is taken as lost.
 	epochs map[string]cm.TaskID
+	// served holds the shuffle address of each live executor whose node serves its outputs.
+	served map[cm.ExecutorID]string
 	// shown holds the stages that progress reports cover.
 	shown []*progress
 
@@ -57,6 +61,7 @@ func New(fx Effects) *Scheduler {
 		shuffles:  map[graph.ID]*stage{},
 		cached:    map[graph.ID]*cachedNode{},
 		instances: map[graph.Instance]*instance{},
+		served:    map[cm.ExecutorID]string{},
 		epochs:    map[string]cm.TaskID{},
 	}
 }

@@ -109,6 +109,9 @@ func (s *Scheduler) fetchFailed(st *stage, end cm.TaskEnd) {
 		return
 	}
 	if address, known := st.latest.addresses[failure.Executor]; known {
+		if before := s.epochs[address]; before > 0 && before < st.latest.epoch {
+			s.replaceExecutorsAt(address)
+		}
 		s.dropOutputsAt(address, st.latest.epoch)
 	} else {
 		st.distrustCache = true

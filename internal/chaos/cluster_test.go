@@ -44,7 +44,7 @@ func program(name string) string { return filepath.Join(*programs, name) }
 
 func stamp() string { return time.Now().Format("15:04:05.000") }
 
-func newCluster(t *testing.T) *cluster {
+func newCluster(t *testing.T, nodeFlags ...string) *cluster {
 	dir, err := os.MkdirTemp("", "bobbin-chaos")
 	c := &cluster{t: t, dir: dir, counts: map[string]int{}}
 	c.must(err)
@@ -72,7 +72,7 @@ func newCluster(t *testing.T) *cluster {
 		c.admin = c.connect()
 	}
 	for i := range 3 {
-		c.nodes = append(c.nodes, c.addNode(fmt.Sprint("node", i+1), 21+i, "--cores", "4"))
+		c.nodes = append(c.nodes, c.addNode(fmt.Sprint("node", i+1), 21+i, append(nodeFlags, "--cores", "4")...))
 	}
 	c.steady = c.addNode("steady", 30, "--cores", "1", "--label", "steady")
 	c.awaitManagers()

@@ -113,7 +113,7 @@ func freeze(pid int) func() {
 // start, in which case it is replaced as the manual says.
 func damageLog(n *nemesis, m *machine) func() {
 	m.kill()
-	n.scribble(filepath.Join(m.dir(), "raft", "raft.db"), 8)
+	n.scribble(filepath.Join(m.dir(), "raft", "raft.db"), 8<<n.IntN(6))
 	return func() {
 		m.doomed.Store(true)
 		m.start()

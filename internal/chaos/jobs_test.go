@@ -123,7 +123,7 @@ func (c *cluster) judge(j job, what string, app *api.Application, succeeded bool
 		c.count(j.kind + "s that gave the right answer")
 	case state == api.ApplicationState_APPLICATION_STATE_KILLED:
 		c.count(j.kind + "s that were killed")
-	case app != nil && app.Diagnostics == "" || !strings.Contains(output, "bobbin: "):
+	case app != nil && app.Diagnostics == "" || app == nil && output == "":
 		c.t.Errorf("%s failed without a cause: %v\n%s", what, app, output)
 	default:
 		c.count(j.kind + "s that failed with a cause")

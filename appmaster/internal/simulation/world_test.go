@@ -120,17 +120,18 @@ func (w *world) After(d time.Duration, f func()) func() {
 
 func (w *world) tell(event func()) { w.dagEvents = append(w.dagEvents, event) }
 
-func (w *world) Post(f func())                   { w.After(0, f) }
-func (w *world) Config() *cm.Config              { return w.config }
-func (*world) Logger() *slog.Logger              { return slog.New(slog.DiscardHandler) }
-func (w *world) Fail(cause error)                { w.failure = cause }
-func (w *world) HoldsData(id cm.ExecutorID) bool { return w.dag.HoldsData(id) }
-func (w *world) Discard(d *protocol.Discard)     { w.endpoint.Discard(d) }
-func (*world) Parallelism() int                  { return 2 }
-func (w *world) TaskEnded(end cm.TaskEnd)        { w.tell(func() { w.dag.TaskEnded(end) }) }
-func (w *world) TaskSetFinished(set *cm.TaskSet) { w.tell(func() { w.dag.TaskSetFinished(set) }) }
-func (w *world) WorkerRemoved(node string)       { w.tell(func() { w.dag.WorkerRemoved(node) }) }
-func (w *world) ExecutorAdded(e cm.ExecutorInfo) { w.tell(func() { w.dag.ExecutorAdded(e) }) }
+func (w *world) Post(f func())                           { w.After(0, f) }
+func (w *world) Config() *cm.Config                      { return w.config }
+func (*world) Logger() *slog.Logger                      { return slog.New(slog.DiscardHandler) }
+func (w *world) Fail(cause error)                        { w.failure = cause }
+func (w *world) HoldsData(id cm.ExecutorID) bool         { return w.dag.HoldsData(id) }
+func (w *world) Discard(d *protocol.Discard)             { w.endpoint.Discard(d) }
+func (*world) Parallelism() int                          { return 2 }
+func (w *world) Replace(id cm.ExecutorID, reason string) { w.endpoint.Warned(id, reason) }
+func (w *world) TaskEnded(end cm.TaskEnd)                { w.tell(func() { w.dag.TaskEnded(end) }) }
+func (w *world) TaskSetFinished(set *cm.TaskSet)         { w.tell(func() { w.dag.TaskSetFinished(set) }) }
+func (w *world) WorkerRemoved(node string)               { w.tell(func() { w.dag.WorkerRemoved(node) }) }
+func (w *world) ExecutorAdded(e cm.ExecutorInfo)         { w.tell(func() { w.dag.ExecutorAdded(e) }) }
 
 func (w *world) TaskSetFailed(set *cm.TaskSet, cause error) {
 	w.tell(func() { w.dag.TaskSetFailed(set, cause) })
