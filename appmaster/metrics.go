@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/events"
+	cm "github.com/bobbin-cluster/bobbin/clustermanager"
 	"github.com/bobbin-cluster/bobbin/clustermanager/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/apptls"
 	"github.com/bobbin-cluster/bobbin/internal/httpd"
@@ -15,6 +16,8 @@ import (
 
 type metrics struct {
 	all []prometheus.Collector
+	// work is the part that the cluster hears of.
+	work cm.Work
 
 	turnSeconds           prometheus.Histogram
 	taskSeconds           prometheus.Counter
@@ -67,6 +70,7 @@ func (m *metrics) observe(event events.Event) {
 	}
 	switch event.Type {
 	case events.TaskEnded:
+		m.tally(event.Task)
 		m.tasks[event.Task.Outcome].Inc()
 		m.taskSeconds.Add(event.Task.RunTime.Seconds())
 		if moved := event.Task.Bytes; moved != (events.Bytes{}) {
@@ -89,6 +93,22 @@ func (m *metrics) observe(event events.Event) {
 		m.executors.Dec()
 	default:
 	}
+}
+
+func (m *metrics) tally(task *events.Task) {
+	switch task.Outcome {
+	case protocol.Report_SUCCEEDED.String():
+		m.work.SucceededTasks++
+	case protocol.Report_KILLED.String(), protocol.Report_COMMIT_DENIED.String():
+	default:
+		m.work.FailedTasks++
+	}
+	m.work.TaskTime += task.RunTime
+	m.work.InputBytes += task.Bytes.Input
+	m.work.OutputBytes += task.Bytes.Output
+	m.work.ShuffleReadBytes += task.Bytes.ShuffleRead
+	m.work.ShuffleWrittenBytes += task.Bytes.ShuffleWrite
+	m.work.SpilledBytes += task.Bytes.Spill
 }
 
 func (d *driver) serveMetrics() error {

@@ -11,8 +11,8 @@ const progressInterval = 100 * time.Millisecond
 
 // progress runs on the loop, and tells the cluster of any change.
 func (d *driver) progress() cm.Progress {
-	now := cm.Progress{Stages: d.dag.Progress(d.scheduler.Running), Waiting: d.scheduler.Waiting()}
-	if now.Waiting != d.reported.Waiting || !slices.Equal(now.Stages, d.reported.Stages) {
+	now := cm.Progress{Stages: d.dag.Progress(d.scheduler.Running), Waiting: d.scheduler.Waiting(), Work: d.metrics.work}
+	if now.Waiting != d.reported.Waiting || now.Work != d.reported.Work || !slices.Equal(now.Stages, d.reported.Stages) {
 		d.reported = now
 		d.backend.ReportProgress(now)
 	}

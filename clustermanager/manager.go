@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 )
 
 // Manager is one kind of cluster. Its methods are called before the loop has work,
@@ -60,6 +61,15 @@ type Progress struct {
 	Waiting string
 	// RecentEvents, in some reports, is the end of the event log, gzipped.
 	RecentEvents []byte
+	// Work is for the cluster's metrics.
+	Work Work
+}
+
+// Work is what a driver's tasks have done so far.
+type Work struct {
+	SucceededTasks, FailedTasks                                                  int64
+	TaskTime                                                                     time.Duration
+	InputBytes, OutputBytes, ShuffleReadBytes, ShuffleWrittenBytes, SpilledBytes int64
 }
 
 // StageProgress counts the tasks of one stage.

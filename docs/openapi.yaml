@@ -41,6 +41,15 @@ paths:
           description: "`managers`, as `bobbin cluster status -o json` shows them."
           content: {application/json: {}}
         default: {$ref: "#/components/responses/refusal"}
+  /ws/v1/cluster/targets:
+    get:
+      summary: "The managers and nodes to scrape, for Prometheus's HTTP service discovery."
+      tags: [bobbin]
+      responses:
+        "200":
+          description: "An array of groups, each with `targets` and `labels`."
+          content: {application/json: {}}
+        default: {$ref: "#/components/responses/refusal"}
   /ws/v1/cluster/scheduler:
     get:
       summary: "The queue tree, in the capacity scheduler's form."

@@ -1,8 +1,10 @@
 package nodemanager
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"runtime"
 	"slices"
@@ -59,6 +61,7 @@ type Config struct {
 // DefaultConfig returns the settings that need no knowledge of the machine.
 func DefaultConfig() Config {
 	return Config{
+		Dir:    "/var/lib/bobbin/node",
 		Rack:   "/default-rack",
 		Listen: ":7720", HTTP: ":7721", ShuffleListen: ":7722",
 		Cgroups: true, MaxProcesses: 8192, KillGrace: 5 * time.Second,
@@ -82,10 +85,20 @@ func (c *Config) Validate() error {
 	case slices.ContainsFunc(c.Env, func(v string) bool { return v == "" || v[0] == '=' }):
 		return errors.New("--env takes NAME=VALUE or NAME")
 	}
+	for flag, address := range map[string]string{"listen": c.Listen, "http": c.HTTP, "shuffle-listen": c.ShuffleListen, "hadoop-listen": cmp.Or(c.HadoopListen, ":0")} {
+		if _, port, err := net.SplitHostPort(address); err != nil || !isPort(port) {
+			return fmt.Errorf("--%s %q must be host:port or :port", flag, address)
+		}
+	}
 	if _, _, err := c.capacity(); err != nil {
 		return err
 	}
 	return c.accounts().Validate()
+}
+
+func isPort(text string) bool {
+	_, err := strconv.ParseUint(text, 10, 16)
+	return err == nil
 }
 
 // machine returns the cores and memory that this process may use, its cgroup's limits considered.

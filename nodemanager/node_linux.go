@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -15,8 +14,11 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
 	"github.com/bobbin-cluster/bobbin/internal/httpd"
+	"github.com/bobbin-cluster/bobbin/internal/join"
 	"github.com/bobbin-cluster/bobbin/internal/logarchive"
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
+	"github.com/bobbin-cluster/bobbin/internal/version"
+	"github.com/bobbin-cluster/bobbin/internal/vitals"
 	"github.com/bobbin-cluster/bobbin/nodemanager/container"
 	"github.com/bobbin-cluster/bobbin/nodemanager/hadoop"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
@@ -81,10 +83,7 @@ func Run(ctx context.Context, config Config, identity *auth.Identity, cluster *c
 	n.info = &api.NodeInfo{
 		Id: identity.Name, Host: config.Host, Rack: config.Rack, Labels: config.Labels,
 		RpcAddress: n.advertised(rpcListener), HttpAddress: n.advertised(httpListener), ShuffleAddress: n.advertised(shuffleListener),
-		LogArchiveUrl: config.LogArchive, StoreId: store.ID,
-	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		n.info.Version = build.Main.Version
+		LogArchiveUrl: config.LogArchive, StoreId: store.ID, HttpUrl: httpd.URL(httpListener.Addr(), config.Host), Version: version.Number(),
 	}
 	serveHadoop, err := n.openHadoop(ctx)
 	if err != nil {
@@ -96,6 +95,7 @@ func Run(ctx context.Context, config Config, identity *auth.Identity, cluster *c
 	}
 	defer n.containers.Close()
 	n.checkHealth(ctx)
+	vitals.Register(n.metrics.registry, identity, append([]string{store.dir}, config.Disks...)...)
 
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
@@ -113,6 +113,7 @@ func Run(ctx context.Context, config Config, identity *auth.Identity, cluster *c
 	background.Go(func() { serveHadoop(ctx) })
 	background.Go(func() { n.watchHealth(ctx) })
 	background.Go(func() { n.keepHouse(ctx) })
+	background.Go(func() { join.NodeRenewal(identity, cluster, config.Dir, config.Host).Run(ctx, log) })
 
 	log.Info("node manager started", "node", n.info.GetId(), "rpc", n.info.GetRpcAddress(), "capacity", n.info.GetCapacity().Text(),
 		"isolation", n.info.GetIsolation(), "adopted", n.containers.Load().Containers)

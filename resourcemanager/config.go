@@ -5,7 +5,6 @@ package resourcemanager
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -57,6 +56,8 @@ type Config struct {
 	ArtifactRetention time.Duration
 	// ArtifactCapacityBytes bounds all artifacts together.
 	ArtifactCapacityBytes int64
+	// CertificateLifetime is that of this manager's certificate, and of those that it gives to others.
+	CertificateLifetime time.Duration
 
 	Log *slog.Logger
 
@@ -67,6 +68,7 @@ type Config struct {
 func (c Config) withDefaults() Config {
 	c.ArtifactRetention = cmp.Or(c.ArtifactRetention, DefaultArtifactRetention)
 	c.ArtifactCapacityBytes = cmp.Or(c.ArtifactCapacityBytes, DefaultArtifactCapacity)
+	c.CertificateLifetime = cmp.Or(c.CertificateLifetime, auth.DefaultLifetime)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	return c
 }
@@ -96,10 +98,7 @@ func (p Place) complete() (Place, error) {
 	if _, err := portOf(p.HTTP); err != nil {
 		return p, fmt.Errorf("--http %q must be host:port or :port", p.HTTP)
 	}
-	if _, _, err := net.SplitHostPort(p.Host); err == nil || isUnspecified(p.Host) {
-		return p, errors.New("--host must be a name or address, without a port, by which other machines reach this one")
-	}
-	return p, auth.CheckName(p.Name)
+	return p, cmp.Or(auth.CheckHost(p.Host), auth.CheckName(p.Name))
 }
 
 // Address is the host:port that others dial.

@@ -7,7 +7,6 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,9 +15,11 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/httpd"
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
+	"github.com/bobbin-cluster/bobbin/internal/vitals"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/admin"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/artifacts"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/audit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/hadoop"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
@@ -78,6 +79,7 @@ type daemon struct {
 	core     *core
 	gate     *gate
 	hadoop   *hadoop.Door
+	audit    *audit.Log
 
 	// Set by run.
 	httpURL string
@@ -103,9 +105,11 @@ func assemble(config Config, f *folder) (*daemon, error) {
 		Address: config.Address(), Store: store, State: d.ledger, Ledger: ledgerLog, Replica: d.replica, Peers: d.peers,
 		Policy: config.artifactPolicy(), InUse: func() map[string]bool { return d.core.artifactsInUse() }, Log: d.log, Metrics: d.registry,
 	})
+	d.audit = audit.New(f.dir, config.Name, d.log, d.registry)
 	d.gate = &gate{replica: d.replica, key: d.signingKey}
 	d.admin = admin.New(admin.Config{
 		Identity: f.identity, Lineage: f.Lineage, HTTP: func() string { return d.httpURL }, ScratchDir: f.dir,
+		CertificateLifetime: config.CertificateLifetime, Audit: d.audit,
 		State: d.ledger, Ledger: ledgerLog, Replica: d.replica, Artifacts: d.artifacts, Peers: d.peers, Log: d.log,
 		OnManagerAdded: d.gate.interruptAll, OnCredentialVoided: d.gate.interruptUser, OnRetired: d.retire,
 	})
@@ -124,9 +128,15 @@ func (d *daemon) run(parent context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.replica.Close(), d.peers.Close()) }()
+	defer d.audit.Close()
 	if err := d.artifacts.Store.Tidy(); err != nil {
 		return err
 	}
+	renewal := d.folder.identity.OwnRenewal(d.folder.dir, d.config.Host, d.config.CertificateLifetime)
+	if err := renewal.RunIfDue(ctx); err != nil {
+		d.log.Warn("cannot renew the certificate", "error", err)
+	}
+	vitals.Register(d.registry, d.folder.identity, d.folder.dir)
 	listener, err := net.Listen("tcp", d.config.Listen)
 	if err != nil {
 		return err
@@ -151,10 +161,7 @@ func (d *daemon) run(parent context.Context) (err error) {
 		return err
 	}
 	defer stopWeb()
-	d.httpURL = web.Scheme + "://" + web.Address.String()
-	if web.Address.IP.IsUnspecified() {
-		d.httpURL = web.Scheme + "://" + net.JoinHostPort(d.config.Host, strconv.Itoa(web.Address.Port))
-	}
+	d.httpURL = httpd.URL(web.Address, d.config.Host)
 	d.log.Info("resource manager started", "name", d.config.Name, "address", d.config.Address(), "http", d.httpURL)
 
 	server := d.newServer()
@@ -168,6 +175,7 @@ func (d *daemon) run(parent context.Context) (err error) {
 	}
 	workers.Go(func() { stop(server.Serve(listener)) })
 	workers.Go(func() { d.artifacts.Run(ctx) })
+	workers.Go(func() { renewal.Run(ctx, d.log) })
 	workers.Go(serveHadoop)
 	<-ctx.Done()
 	server.Stop()
@@ -180,7 +188,7 @@ func (d *daemon) run(parent context.Context) (err error) {
 }
 
 func (d *daemon) newServer() *grpc.Server {
-	server := rpc.NewServer(nil, append(d.gate.options(), grpc.Creds(d.replica.Credentials()))...)
+	server := rpc.NewServer(nil, slices.Concat(d.gate.options(), d.audit.Options(), []grpc.ServerOption{grpc.Creds(d.replica.Credentials())})...)
 	d.admin.Register(server)
 	d.artifacts.Register(server, d.core.machine.AttemptIsCurrent)
 	d.core.service.Register(server)

@@ -2,6 +2,7 @@ package resourcemanager
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,11 +24,29 @@ const FirstAdmin = "admin"
 // Init makes a new cluster: its certificate authority, and its first manager's folder. It
 // passes the first admin's access to keep, and undoes everything if that fails.
 func Init(dir string, place Place, keep func(client.Config) error) error {
+	authority, err := auth.NewAuthority()
+	if err != nil {
+		return err
+	}
+	return initUnder(authority, dir, place, keep)
+}
+
+// InitWithAuthority is Init for an operator's own certificate authority, given as PEM files.
+func InitWithAuthority(certificateFile, keyFile, dir string, place Place, keep func(client.Config) error) error {
+	certificates, errCertificates := os.ReadFile(certificateFile)
+	key, errKey := os.ReadFile(keyFile)
+	if err := cmp.Or(errCertificates, errKey); err != nil {
+		return err
+	}
+	authority, err := auth.ImportAuthority(certificates, key)
+	if err != nil {
+		return fmt.Errorf("cannot use %s and %s: %w", certificateFile, keyFile, err)
+	}
+	return initUnder(authority, dir, place, keep)
+}
+
+func initUnder(authority auth.Authority, dir string, place Place, keep func(client.Config) error) error {
 	return makeFolder(dir, place, func(f *folder) error {
-		authority, err := auth.NewAuthority()
-		if err != nil {
-			return err
-		}
 		d, err := f.beginLineage(authority)
 		if err != nil {
 			return err

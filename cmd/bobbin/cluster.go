@@ -16,9 +16,9 @@ import (
 )
 
 func newClusterCommand() *cobra.Command {
-	command := &cobra.Command{Use: "cluster", Short: "Look after the resource managers: members, leadership and backups"}
+	command := &cobra.Command{Use: "cluster", Short: "Look after the resource managers: members, leadership, backups and the audit log"}
 	command.AddCommand(newClusterStatusCommand(), newClusterAddCommand(), newClusterRemoveCommand(), newClusterTransferCommand(),
-		newClusterBackupCommand(), newClusterRestoreCommand(), newClusterRecoverCommand())
+		newClusterBackupCommand(), newClusterRestoreCommand(), newClusterRecoverCommand(), newClusterAuditCommand())
 	return command
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/appmaster/commands"
 	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/version"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
 
@@ -23,15 +24,16 @@ func main() {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "bobbin",
-		Short: "Run batch work on one machine or ten thousand",
+		Use:     "bobbin",
+		Short:   "Run batch work on one machine or ten thousand",
+		Version: version.Number(),
 	}
 	root.PersistentFlags().String("profile", "", "the file that names the cluster and holds your credential (default $BOBBIN_PROFILE, then your config folder)")
 	// Commands for users.
 	root.AddCommand(newNewCommand(), newSubmitCommand(), newRunCommand(), newStreamCommand(), newAppCommand(), newLogsCommand(), newWhyCommand(), newUICommand(), newHadoopConfigCommand())
 	// Commands for operators.
 	root.AddCommand(newDevCommand(), newInitCommand(), newResourceManagerCommand(), newNodeManagerCommand(), newClusterCommand(), newUserCommand())
-	root.AddCommand(newNodeCommand(), newQueueCommand())
+	root.AddCommand(newNodeCommand(), newQueueCommand(), newVersionCommand())
 	return root
 }
 

@@ -1,14 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/join"
+	"github.com/bobbin-cluster/bobbin/internal/settings"
 	"github.com/bobbin-cluster/bobbin/nodemanager"
 	"github.com/bobbin-cluster/bobbin/nodemanager/localize"
 )
@@ -19,13 +22,16 @@ func newNodeManagerCommand() *cobra.Command {
 	var joining join.Options
 	var newLog func() *slog.Logger
 	command := &cobra.Command{
-		Use:   "nodemanager --dir DIR [--join TOKEN]",
+		Use:   "nodemanager",
 		Short: "Run containers on this machine",
 		Long: "Run containers on this machine. The first start needs a join token.\n\n" +
 			"Stopping the daemon leaves its containers running, for the next one to adopt.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := config.Validate(); err != nil {
+			if config.Host == "" {
+				config.Host, _ = os.Hostname() // The check below refuses an empty one.
+			}
+			if err := cmp.Or(config.Validate(), auth.CheckHost(config.Host)); err != nil {
 				return cli.Usagef("%v", err)
 			}
 			joining.Dir, joining.Host = config.Dir, config.Host
@@ -37,26 +43,26 @@ func newNodeManagerCommand() *cobra.Command {
 			return nodemanager.Run(command.Context(), config, identity, cluster, newLog())
 		},
 	}
-	command.PersistentFlags().StringVar(&config.Dir, "dir", "", "the folder for the node's key, state, logs and cache")
 	flags := command.Flags()
 	flags.SortFlags = false
+	addNodeDirFlag(flags, &config)
 	join.AddFlag(flags, &joining.Token)
 	flags.StringSliceVar(&joining.Addresses, "managers", nil, "resource managers to try, as host:port, besides those already known")
 	flags.StringVar(&joining.Name, "name", "", "the node's name (default the machine's)")
 	addNodeFlags(flags, &config)
 	newLog = cli.AddLogFlags(command)
+	settings.Bind(command)
 
-	command.AddCommand(&cobra.Command{
-		Use:   "clean --dir DIR",
+	clean := &cobra.Command{
+		Use:   "clean",
 		Short: "Stop the containers that a stopped node manager has left running",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if config.Dir == "" {
-				return cli.Usagef("--dir is required")
-			}
 			return nodemanager.Clean(command.Context(), config.Dir, newLog())
 		},
-	}, &cobra.Command{
+	}
+	addNodeDirFlag(clean.Flags(), &config)
+	command.AddCommand(clean, &cobra.Command{
 		Use:    "fetch URL",
 		Hidden: true, // The daemon runs it, with a user's rights.
 		Args:   cobra.ExactArgs(1),
@@ -67,12 +73,15 @@ func newNodeManagerCommand() *cobra.Command {
 	return command
 }
 
+func addNodeDirFlag(flags *pflag.FlagSet, c *nodemanager.Config) {
+	flags.StringVar(&c.Dir, "dir", c.Dir, "the `folder` for the node's key, state, logs and cache")
+}
+
 func addNodeFlags(flags *pflag.FlagSet, c *nodemanager.Config) {
-	hostname, _ := os.Hostname()
-	flags.StringVar(&c.Host, "host", hostname, "the name or address at which other machines reach this one")
-	flags.StringVar(&c.Listen, "listen", c.Listen, "the address for application masters and readers of logs")
-	flags.StringVar(&c.HTTP, "http", c.HTTP, "the address for /metrics, /healthz and /readyz")
-	flags.StringVar(&c.ShuffleListen, "shuffle-listen", c.ShuffleListen, "the address of the shuffle service")
+	flags.StringVar(&c.Host, "host", "", "the name or address at which other machines reach this one (default the machine's name)")
+	flags.StringVar(&c.Listen, "listen", c.Listen, "the `address` for application masters and readers of logs")
+	flags.StringVar(&c.HTTP, "http", c.HTTP, "the `address` for the REST API, metrics and health checks")
+	flags.StringVar(&c.ShuffleListen, "shuffle-listen", c.ShuffleListen, "the `address` of the shuffle service")
 	flags.StringVar(&c.HadoopListen, "hadoop-listen", "", "the `address` for YARN's masters, such as :8041 (default none)")
 	flags.StringVar(&c.Rack, "rack", c.Rack, "the node's rack")
 	flags.StringSliceVar(&c.Labels, "label", nil, "a label that applications can ask for")

@@ -89,13 +89,13 @@ func TestClientsTalkOnlyToTheirOwnClustersManagers(t *testing.T) {
 	if node.Authority.Key != "" {
 		t.Error("a node holds the authority's key")
 	}
-	borrowed := newIdentity(t, theirs, RoleManager, "").ServerConfig()
-	borrowed.Certificates[0].Certificate = [][]byte{borrowed.Certificates[0].Certificate[0], manager.root.Raw}
+	borrower := newIdentity(t, theirs, RoleManager, "")
+	borrower.held.Load().pair.Certificate[1] = manager.root.Raw
 	for name, server := range map[string]*tls.Config{
 		"ours":                                manager.ServerConfig(),
 		"a node named like a manager":         node.ServerConfig(),
 		"another cluster's":                   newIdentity(t, theirs, RoleManager, "").ServerConfig(),
-		"another's, that shows our authority": borrowed,
+		"another's, that shows our authority": borrower.ServerConfig(),
 	} {
 		for _, client := range []*tls.Config{byAuthority, PinnedConfig(manager.AuthorityHash()), node.ClientConfig(RoleManager)} {
 			if err := handshake(t, client, server); (err == nil) != (name == "ours") {

@@ -5,9 +5,11 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 )
@@ -22,9 +24,14 @@ type Identity struct {
 	Principal
 	Authority Authority
 
+	root *x509.Certificate
+	// held changes with each renewal. TLS settings made earlier follow it.
+	held atomic.Pointer[credential]
+}
+
+type credential struct {
 	stored storedIdentity
 	pair   tls.Certificate
-	root   *x509.Certificate
 }
 
 type storedIdentity struct {
@@ -44,9 +51,12 @@ func ParseIdentity(authority Authority, certificate, key string) (*Identity, err
 		return nil, err
 	}
 	// Sending the authority along lets a joiner, who knows only its hash, check the chain.
-	pair.Certificate = append(pair.Certificate, root.Raw)
-	stored := storedIdentity{authority, certificate, key}
-	return &Identity{principalOf(pair.Leaf), authority, stored, pair, root}, nil
+	for block, rest := pem.Decode([]byte(authority.Certificate)); block != nil; block, rest = pem.Decode(rest) {
+		pair.Certificate = append(pair.Certificate, block.Bytes)
+	}
+	id := &Identity{Principal: principalOf(pair.Leaf), Authority: authority, root: root}
+	id.held.Store(&credential{storedIdentity{authority, certificate, key}, pair})
+	return id, nil
 }
 
 // LoadIdentity reads the identity in a daemon's folder. With none, the error is fs.ErrNotExist.
@@ -65,7 +75,7 @@ func LoadIdentity(dir string) (*Identity, error) {
 
 // Save writes the identity into a daemon's folder, for its owner's eyes only.
 func (id *Identity) Save(dir string) error {
-	return ondisk.Write(filepath.Join(dir, identityFile), identityVersion, id.stored)
+	return ondisk.Write(filepath.Join(dir, identityFile), identityVersion, id.held.Load().stored)
 }
 
 // AuthorityHash is what join tokens pin.
@@ -78,17 +88,17 @@ func (id *Identity) AuthorityHash() []byte {
 // together with Authenticate.
 func (id *Identity) ServerConfig() *tls.Config {
 	return &tls.Config{
-		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{id.pair},
-		ClientAuth:   tls.VerifyClientCertIfGiven,
-		ClientCAs:    poolOf(id.root),
+		MinVersion:     tls.VersionTLS13,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &id.held.Load().pair, nil },
+		ClientAuth:     tls.VerifyClientCertIfGiven,
+		ClientCAs:      poolOf(id.root),
 	}
 }
 
 // ClientConfig presents the certificate to a daemon of the given role.
 func (id *Identity) ClientConfig(server Role) *tls.Config {
 	config := clientConfig(id.root, server)
-	config.Certificates = []tls.Certificate{id.pair}
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &id.held.Load().pair, nil }
 	return config
 }
 
@@ -119,7 +129,7 @@ func PinnedConfig(authorityHash []byte) *tls.Config {
 		ServerName:         serverName(RoleManager),
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks the chain against the pin.
 		VerifyConnection: func(state tls.ConnectionState) error {
-			leaf, root := state.PeerCertificates[0], state.PeerCertificates[len(state.PeerCertificates)-1]
+			leaf, root := state.PeerCertificates[0], state.PeerCertificates[min(1, len(state.PeerCertificates)-1)]
 			if hash := sha256.Sum256(root.Raw); !bytes.Equal(hash[:], authorityHash) {
 				return &tls.CertificateVerificationError{Err: errors.New("its authority is not the one that the token names")}
 			}

@@ -5,6 +5,7 @@ package auth
 import (
 	"context"
 	"fmt"
+	"net"
 	"regexp"
 	"slices"
 
@@ -73,6 +74,16 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$`)
 func CheckName(name string) error {
 	if !validName.MatchString(name) {
 		return fmt.Errorf("the name %.80q must be 1 to 64 letters, digits or _ . @ -, and begin with a letter, digit or _", name)
+	}
+	return nil
+}
+
+var validHost = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_.-]{0,251}[A-Za-z0-9_])?$`)
+
+// CheckHost refuses what cannot be a daemon's host in a certificate and in a URL.
+func CheckHost(host string) error {
+	if ip := net.ParseIP(host); ip.IsUnspecified() || ip == nil && !validHost.MatchString(host) {
+		return fmt.Errorf("--host must be a name or address by which other machines reach this one, without a port or brackets, not %.80q", host)
 	}
 	return nil
 }

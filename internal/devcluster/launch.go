@@ -38,7 +38,8 @@ func (c *Cluster) placeArgs(d *Daemon) []string {
 func (l *launch) args(d *Daemon) []string {
 	args := slices.Concat([]string{string(d.Role)}, l.placeArgs(d), []string{"--hadoop-listen", d.Hadoop})
 	if d.Role == Manager {
-		return slices.Concat(args, l.record.ManagerArgs, d.Args)
+		// Nodes must still start after the cluster has been down for months.
+		return slices.Concat(args, []string{"--certificate-lifetime", "87600h"}, l.record.ManagerArgs, d.Args)
 	}
 	args = append(args, "--shuffle-listen", d.Shuffle, "--env", "SPARK_LOCAL_IP="+l.record.Host, "--trust", "*",
 		"--cores", strconv.Itoa(l.record.NodeCores), "--memory", strconv.FormatInt(l.record.NodeMemoryBytes, 10)+"b")

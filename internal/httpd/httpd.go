@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/gorilla/mux"
@@ -79,3 +80,12 @@ func Serve(listener net.Listener, handler http.Handler, config *tls.Config, log 
 
 // Close stops the server and drops its connections.
 func (s *Server) Close() error { return s.server.Close() }
+
+// URL is where others find the server that listens at an address, on a machine that they know
+// as host. The host is what its certificate names.
+func URL(listening net.Addr, host string) string {
+	if address, _ := listening.(*net.TCPAddr); !address.IP.IsLoopback() {
+		return "https://" + net.JoinHostPort(host, strconv.Itoa(address.Port))
+	}
+	return "http://" + listening.String()
+}

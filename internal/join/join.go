@@ -5,6 +5,7 @@ package join
 import (
 	"cmp"
 	"context"
+	"crypto"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/ondisk"
@@ -57,12 +59,17 @@ func AddFlag(flags FlagSet, token *string) {
 	flags.StringVar(token, "join", "", "the `token` from \"bobbin cluster add\", or a file that holds it; needed on the first start only (default $"+EnvToken+")")
 }
 
-// Node returns a node's identity, joining first if it has none, and a client that holds it.
+// Node returns a node's identity, and a client that holds it. It joins first if it has no
+// certificate, or one that expired while it was away.
 func Node(ctx context.Context, options Options) (*auth.Identity, *client.Client, error) {
 	identity, err := Load(options, auth.RoleNode)
 	if errors.Is(err, fs.ErrNotExist) {
-		if identity, _, err = Request(ctx, options, auth.RoleNode); err == nil {
-			err = identity.Save(options.Dir)
+		identity, err = joinAsNode(ctx, options)
+	} else if err == nil && time.Now().After(identity.Expiry()) {
+		expiry := identity.Expiry().UTC().Format(time.RFC3339)
+		options.Name = identity.Name
+		if identity, err = joinAsNode(ctx, options); err != nil {
+			err = fmt.Errorf("the node's certificate expired at %s, so it must join again: %w", expiry, err)
 		}
 	}
 	if err != nil {
@@ -70,6 +77,26 @@ func Node(ctx context.Context, options Options) (*auth.Identity, *client.Client,
 	}
 	c, err := Connect(identity, options)
 	return identity, c, err
+}
+
+func joinAsNode(ctx context.Context, options Options) (*auth.Identity, error) {
+	identity, _, err := Request(ctx, options, auth.RoleNode)
+	if err != nil {
+		return nil, err
+	}
+	return identity, identity.Save(options.Dir)
+}
+
+// NodeRenewal renews a node's certificate by asking the leader.
+func NodeRenewal(identity *auth.Identity, cluster *client.Client, dir, host string) auth.Renewal {
+	return auth.Renewal{Identity: identity, Dir: dir, Host: host, Issue: func(ctx context.Context, public crypto.PublicKey) (string, error) {
+		der, err := x509.MarshalPKIXPublicKey(public)
+		if err != nil {
+			return "", err
+		}
+		response, err := api.NewClusterClient(cluster.Leader()).RenewCertificate(ctx, &api.JoinRequest{Host: host, PublicKey: der})
+		return response.GetCertificate(), err
+	}}
 }
 
 // Load returns the identity of a daemon that has joined. Otherwise the error is fs.ErrNotExist.

@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/artifacts"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/audit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state/statepb"
@@ -26,6 +27,9 @@ import (
 type Config struct {
 	Identity *auth.Identity
 	Lineage  string
+	// CertificateLifetime is that of the certificates that it issues.
+	CertificateLifetime time.Duration
+	Audit               *audit.Log
 	// HTTP returns the base URL of this manager's HTTP server.
 	HTTP func() string
 	// Hadoop is the address of its Hadoop port, if it has one. It is set before any call.

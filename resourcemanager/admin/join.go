@@ -62,15 +62,30 @@ func (s *Service) Join(ctx context.Context, request *api.JoinRequest) (*api.Join
 		}
 		response.AuthorityKey, response.Lineage = authority.Key, s.Lineage
 	}
+	response.Certificate, err = s.issue(daemon, request)
+	return response, err
+}
+
+// RenewCertificate implements api.ClusterServer.
+func (s *Service) RenewCertificate(ctx context.Context, request *api.JoinRequest) (*api.JoinResponse, error) {
+	node, err := auth.Require(ctx, auth.RoleNode)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := s.issue(node, request)
+	return &api.JoinResponse{Certificate: certificate}, err
+}
+
+func (s *Service) issue(daemon auth.Principal, request *api.JoinRequest) (certificate string, err error) {
 	public, err := x509.ParsePKIXPublicKey(request.GetPublicKey())
 	if err == nil {
-		response.Certificate, err = authority.Issue(daemon, request.GetHost(), public)
+		certificate, err = s.Identity.Authority.Issue(daemon, request.GetHost(), public, s.CertificateLifetime)
 	}
 	if err != nil {
-		return nil, status.Errorf(codes.InvalidArgument, "cannot make the certificate: %v", err)
+		return "", status.Errorf(codes.InvalidArgument, "cannot make the certificate: %v", err)
 	}
 	s.Log.Info("certificate issued", "daemon", daemon, "host", request.GetHost())
-	return response, nil
+	return certificate, nil
 }
 
 func errNameTaken(name string) error {

@@ -1030,6 +1030,240 @@ func (x *CatchUpResponse) GetMissing() []string {
 	return nil
 }
 
+type AuditRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Filters; an empty one lets everything through.
+	Caller string `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Action string `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
+	Object string `protobuf:"bytes,3,opt,name=object,proto3" json:"object,omitempty"`
+	// How many of the latest entries, from 1 to 10,000.
+	Limit         int32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditRequest) Reset() {
+	*x = AuditRequest{}
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditRequest) ProtoMessage() {}
+
+func (x *AuditRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
+func (*AuditRequest) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *AuditRequest) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *AuditRequest) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *AuditRequest) GetObject() string {
+	if x != nil {
+		return x.Object
+	}
+	return ""
+}
+
+func (x *AuditRequest) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+type AuditResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Entries []*AuditEntry `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// The managers whose entries are missing, each with the cause.
+	Unread        []string `protobuf:"bytes,2,rep,name=unread,proto3" json:"unread,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditResponse) Reset() {
+	*x = AuditResponse{}
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditResponse) ProtoMessage() {}
+
+func (x *AuditResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
+func (*AuditResponse) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *AuditResponse) GetEntries() []*AuditEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *AuditResponse) GetUnread() []string {
+	if x != nil {
+		return x.Unread
+	}
+	return nil
+}
+
+// AuditEntry is one call that changed the cluster, or was meant to.
+type AuditEntry struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Time    *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Manager string                 `protobuf:"bytes,2,opt,name=manager,proto3" json:"manager,omitempty"`
+	Caller  string                 `protobuf:"bytes,3,opt,name=caller,proto3" json:"caller,omitempty"`
+	Role    string                 `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
+	Action  string                 `protobuf:"bytes,5,opt,name=action,proto3" json:"action,omitempty"`
+	Object  string                 `protobuf:"bytes,6,opt,name=object,proto3" json:"object,omitempty"`
+	Detail  string                 `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
+	// "done", "refused", or "unknown" for a call that was cut short and may have taken effect.
+	Outcome       string `protobuf:"bytes,8,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Error         string `protobuf:"bytes,9,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditEntry) Reset() {
+	*x = AuditEntry{}
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditEntry) ProtoMessage() {}
+
+func (x *AuditEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
+func (*AuditEntry) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *AuditEntry) GetManager() string {
+	if x != nil {
+		return x.Manager
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetObject() string {
+	if x != nil {
+		return x.Object
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 var File_resourcemanager_api_admin_proto protoreflect.FileDescriptor
 
 const file_resourcemanager_api_admin_proto_rawDesc = "" +
@@ -1098,27 +1332,49 @@ const file_resourcemanager_api_admin_proto_rawDesc = "" +
 	"\x0eCatchUpRequest\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\"+\n" +
 	"\x0fCatchUpResponse\x12\x18\n" +
-	"\amissing\x18\x01 \x03(\tR\amissing2\xde\x03\n" +
+	"\amissing\x18\x01 \x03(\tR\amissing\"l\n" +
+	"\fAuditRequest\x12\x16\n" +
+	"\x06caller\x18\x01 \x01(\tR\x06caller\x12\x16\n" +
+	"\x06action\x18\x02 \x01(\tR\x06action\x12\x16\n" +
+	"\x06object\x18\x03 \x01(\tR\x06object\x12\x14\n" +
+	"\x05limit\x18\x04 \x01(\x05R\x05limit\"X\n" +
+	"\rAuditResponse\x12/\n" +
+	"\aentries\x18\x01 \x03(\v2\x15.bobbin.v1.AuditEntryR\aentries\x12\x16\n" +
+	"\x06unread\x18\x02 \x03(\tR\x06unread\"\xfa\x01\n" +
+	"\n" +
+	"AuditEntry\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
+	"\amanager\x18\x02 \x01(\tR\amanager\x12\x16\n" +
+	"\x06caller\x18\x03 \x01(\tR\x06caller\x12\x12\n" +
+	"\x04role\x18\x04 \x01(\tR\x04role\x12\x16\n" +
+	"\x06action\x18\x05 \x01(\tR\x06action\x12\x16\n" +
+	"\x06object\x18\x06 \x01(\tR\x06object\x12\x16\n" +
+	"\x06detail\x18\a \x01(\tR\x06detail\x12\x18\n" +
+	"\aoutcome\x18\b \x01(\tR\aoutcome\x12\x14\n" +
+	"\x05error\x18\t \x01(\tR\x05error2\xe3\x04\n" +
 	"\aCluster\x12J\n" +
 	"\x0fCreateJoinToken\x12!.bobbin.v1.CreateJoinTokenRequest\x1a\x14.bobbin.v1.JoinToken\x127\n" +
-	"\x04Join\x12\x16.bobbin.v1.JoinRequest\x1a\x17.bobbin.v1.JoinResponse\x12B\n" +
+	"\x04Join\x12\x16.bobbin.v1.JoinRequest\x1a\x17.bobbin.v1.JoinResponse\x12C\n" +
+	"\x10RenewCertificate\x12\x16.bobbin.v1.JoinRequest\x1a\x17.bobbin.v1.JoinResponse\x12B\n" +
 	"\n" +
 	"AddManager\x12\x1c.bobbin.v1.AddManagerRequest\x1a\x16.google.protobuf.Empty\x12B\n" +
 	"\rRemoveManager\x12\x19.bobbin.v1.ManagerRequest\x1a\x16.google.protobuf.Empty\x12G\n" +
 	"\x12TransferLeadership\x12\x19.bobbin.v1.ManagerRequest\x1a\x16.google.protobuf.Empty\x12G\n" +
 	"\fListManagers\x12\x16.google.protobuf.Empty\x1a\x1f.bobbin.v1.ListManagersResponse\x124\n" +
-	"\x06Backup\x12\x16.google.protobuf.Empty\x1a\x10.bobbin.v1.Chunk0\x012\xd0\x01\n" +
+	"\x06Backup\x12\x16.google.protobuf.Empty\x1a\x10.bobbin.v1.Chunk0\x01\x12>\n" +
+	"\tListAudit\x12\x17.bobbin.v1.AuditRequest\x1a\x18.bobbin.v1.AuditResponse2\xd0\x01\n" +
 	"\x05Users\x12@\n" +
 	"\aAddUser\x12\x19.bobbin.v1.AddUserRequest\x1a\x1a.bobbin.v1.AddUserResponse\x12A\n" +
 	"\tListUsers\x12\x16.google.protobuf.Empty\x1a\x1c.bobbin.v1.ListUsersResponse\x12B\n" +
 	"\n" +
-	"RevokeUser\x12\x1c.bobbin.v1.RevokeUserRequest\x1a\x16.google.protobuf.Empty2\xb3\x02\n" +
+	"RevokeUser\x12\x1c.bobbin.v1.RevokeUserRequest\x1a\x16.google.protobuf.Empty2\xf3\x02\n" +
 	"\x04Peer\x126\n" +
 	"\bDescribe\x12\x16.google.protobuf.Empty\x1a\x12.bobbin.v1.Manager\x12<\n" +
 	"\x05Fetch\x12\x1b.bobbin.v1.PeerFetchRequest\x1a\x16.google.protobuf.Empty\x126\n" +
 	"\x04Read\x12\x1a.bobbin.v1.PeerReadRequest\x1a\x10.bobbin.v1.Chunk0\x01\x12@\n" +
 	"\aCatchUp\x12\x19.bobbin.v1.CatchUpRequest\x1a\x1a.bobbin.v1.CatchUpResponse\x12;\n" +
-	"\x06Retire\x12\x19.bobbin.v1.ManagerRequest\x1a\x16.google.protobuf.EmptyB6Z4github.com/bobbin-cluster/bobbin/resourcemanager/apib\x06proto3"
+	"\x06Retire\x12\x19.bobbin.v1.ManagerRequest\x1a\x16.google.protobuf.Empty\x12>\n" +
+	"\tReadAudit\x12\x17.bobbin.v1.AuditRequest\x1a\x18.bobbin.v1.AuditResponseB6Z4github.com/bobbin-cluster/bobbin/resourcemanager/apib\x06proto3"
 
 var (
 	file_resourcemanager_api_admin_proto_rawDescOnce sync.Once
@@ -1132,7 +1388,7 @@ func file_resourcemanager_api_admin_proto_rawDescGZIP() []byte {
 	return file_resourcemanager_api_admin_proto_rawDescData
 }
 
-var file_resourcemanager_api_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_resourcemanager_api_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_resourcemanager_api_admin_proto_goTypes = []any{
 	(*Chunk)(nil),                  // 0: bobbin.v1.Chunk
 	(*CreateJoinTokenRequest)(nil), // 1: bobbin.v1.CreateJoinTokenRequest
@@ -1152,52 +1408,63 @@ var file_resourcemanager_api_admin_proto_goTypes = []any{
 	(*PeerReadRequest)(nil),        // 15: bobbin.v1.PeerReadRequest
 	(*CatchUpRequest)(nil),         // 16: bobbin.v1.CatchUpRequest
 	(*CatchUpResponse)(nil),        // 17: bobbin.v1.CatchUpResponse
-	(*durationpb.Duration)(nil),    // 18: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),  // 19: google.protobuf.Timestamp
-	(*emptypb.Empty)(nil),          // 20: google.protobuf.Empty
+	(*AuditRequest)(nil),           // 18: bobbin.v1.AuditRequest
+	(*AuditResponse)(nil),          // 19: bobbin.v1.AuditResponse
+	(*AuditEntry)(nil),             // 20: bobbin.v1.AuditEntry
+	(*durationpb.Duration)(nil),    // 21: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),  // 22: google.protobuf.Timestamp
+	(*emptypb.Empty)(nil),          // 23: google.protobuf.Empty
 }
 var file_resourcemanager_api_admin_proto_depIdxs = []int32{
-	18, // 0: bobbin.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	19, // 1: bobbin.v1.JoinToken.expires:type_name -> google.protobuf.Timestamp
+	21, // 0: bobbin.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	22, // 1: bobbin.v1.JoinToken.expires:type_name -> google.protobuf.Timestamp
 	7,  // 2: bobbin.v1.ListManagersResponse.managers:type_name -> bobbin.v1.Manager
-	19, // 3: bobbin.v1.User.added:type_name -> google.protobuf.Timestamp
-	19, // 4: bobbin.v1.User.revoked:type_name -> google.protobuf.Timestamp
+	22, // 3: bobbin.v1.User.added:type_name -> google.protobuf.Timestamp
+	22, // 4: bobbin.v1.User.revoked:type_name -> google.protobuf.Timestamp
 	9,  // 5: bobbin.v1.ListUsersResponse.users:type_name -> bobbin.v1.User
-	1,  // 6: bobbin.v1.Cluster.CreateJoinToken:input_type -> bobbin.v1.CreateJoinTokenRequest
-	3,  // 7: bobbin.v1.Cluster.Join:input_type -> bobbin.v1.JoinRequest
-	5,  // 8: bobbin.v1.Cluster.AddManager:input_type -> bobbin.v1.AddManagerRequest
-	6,  // 9: bobbin.v1.Cluster.RemoveManager:input_type -> bobbin.v1.ManagerRequest
-	6,  // 10: bobbin.v1.Cluster.TransferLeadership:input_type -> bobbin.v1.ManagerRequest
-	20, // 11: bobbin.v1.Cluster.ListManagers:input_type -> google.protobuf.Empty
-	20, // 12: bobbin.v1.Cluster.Backup:input_type -> google.protobuf.Empty
-	10, // 13: bobbin.v1.Users.AddUser:input_type -> bobbin.v1.AddUserRequest
-	20, // 14: bobbin.v1.Users.ListUsers:input_type -> google.protobuf.Empty
-	13, // 15: bobbin.v1.Users.RevokeUser:input_type -> bobbin.v1.RevokeUserRequest
-	20, // 16: bobbin.v1.Peer.Describe:input_type -> google.protobuf.Empty
-	14, // 17: bobbin.v1.Peer.Fetch:input_type -> bobbin.v1.PeerFetchRequest
-	15, // 18: bobbin.v1.Peer.Read:input_type -> bobbin.v1.PeerReadRequest
-	16, // 19: bobbin.v1.Peer.CatchUp:input_type -> bobbin.v1.CatchUpRequest
-	6,  // 20: bobbin.v1.Peer.Retire:input_type -> bobbin.v1.ManagerRequest
-	2,  // 21: bobbin.v1.Cluster.CreateJoinToken:output_type -> bobbin.v1.JoinToken
-	4,  // 22: bobbin.v1.Cluster.Join:output_type -> bobbin.v1.JoinResponse
-	20, // 23: bobbin.v1.Cluster.AddManager:output_type -> google.protobuf.Empty
-	20, // 24: bobbin.v1.Cluster.RemoveManager:output_type -> google.protobuf.Empty
-	20, // 25: bobbin.v1.Cluster.TransferLeadership:output_type -> google.protobuf.Empty
-	8,  // 26: bobbin.v1.Cluster.ListManagers:output_type -> bobbin.v1.ListManagersResponse
-	0,  // 27: bobbin.v1.Cluster.Backup:output_type -> bobbin.v1.Chunk
-	11, // 28: bobbin.v1.Users.AddUser:output_type -> bobbin.v1.AddUserResponse
-	12, // 29: bobbin.v1.Users.ListUsers:output_type -> bobbin.v1.ListUsersResponse
-	20, // 30: bobbin.v1.Users.RevokeUser:output_type -> google.protobuf.Empty
-	7,  // 31: bobbin.v1.Peer.Describe:output_type -> bobbin.v1.Manager
-	20, // 32: bobbin.v1.Peer.Fetch:output_type -> google.protobuf.Empty
-	0,  // 33: bobbin.v1.Peer.Read:output_type -> bobbin.v1.Chunk
-	17, // 34: bobbin.v1.Peer.CatchUp:output_type -> bobbin.v1.CatchUpResponse
-	20, // 35: bobbin.v1.Peer.Retire:output_type -> google.protobuf.Empty
-	21, // [21:36] is the sub-list for method output_type
-	6,  // [6:21] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	20, // 6: bobbin.v1.AuditResponse.entries:type_name -> bobbin.v1.AuditEntry
+	22, // 7: bobbin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	1,  // 8: bobbin.v1.Cluster.CreateJoinToken:input_type -> bobbin.v1.CreateJoinTokenRequest
+	3,  // 9: bobbin.v1.Cluster.Join:input_type -> bobbin.v1.JoinRequest
+	3,  // 10: bobbin.v1.Cluster.RenewCertificate:input_type -> bobbin.v1.JoinRequest
+	5,  // 11: bobbin.v1.Cluster.AddManager:input_type -> bobbin.v1.AddManagerRequest
+	6,  // 12: bobbin.v1.Cluster.RemoveManager:input_type -> bobbin.v1.ManagerRequest
+	6,  // 13: bobbin.v1.Cluster.TransferLeadership:input_type -> bobbin.v1.ManagerRequest
+	23, // 14: bobbin.v1.Cluster.ListManagers:input_type -> google.protobuf.Empty
+	23, // 15: bobbin.v1.Cluster.Backup:input_type -> google.protobuf.Empty
+	18, // 16: bobbin.v1.Cluster.ListAudit:input_type -> bobbin.v1.AuditRequest
+	10, // 17: bobbin.v1.Users.AddUser:input_type -> bobbin.v1.AddUserRequest
+	23, // 18: bobbin.v1.Users.ListUsers:input_type -> google.protobuf.Empty
+	13, // 19: bobbin.v1.Users.RevokeUser:input_type -> bobbin.v1.RevokeUserRequest
+	23, // 20: bobbin.v1.Peer.Describe:input_type -> google.protobuf.Empty
+	14, // 21: bobbin.v1.Peer.Fetch:input_type -> bobbin.v1.PeerFetchRequest
+	15, // 22: bobbin.v1.Peer.Read:input_type -> bobbin.v1.PeerReadRequest
+	16, // 23: bobbin.v1.Peer.CatchUp:input_type -> bobbin.v1.CatchUpRequest
+	6,  // 24: bobbin.v1.Peer.Retire:input_type -> bobbin.v1.ManagerRequest
+	18, // 25: bobbin.v1.Peer.ReadAudit:input_type -> bobbin.v1.AuditRequest
+	2,  // 26: bobbin.v1.Cluster.CreateJoinToken:output_type -> bobbin.v1.JoinToken
+	4,  // 27: bobbin.v1.Cluster.Join:output_type -> bobbin.v1.JoinResponse
+	4,  // 28: bobbin.v1.Cluster.RenewCertificate:output_type -> bobbin.v1.JoinResponse
+	23, // 29: bobbin.v1.Cluster.AddManager:output_type -> google.protobuf.Empty
+	23, // 30: bobbin.v1.Cluster.RemoveManager:output_type -> google.protobuf.Empty
+	23, // 31: bobbin.v1.Cluster.TransferLeadership:output_type -> google.protobuf.Empty
+	8,  // 32: bobbin.v1.Cluster.ListManagers:output_type -> bobbin.v1.ListManagersResponse
+	0,  // 33: bobbin.v1.Cluster.Backup:output_type -> bobbin.v1.Chunk
+	19, // 34: bobbin.v1.Cluster.ListAudit:output_type -> bobbin.v1.AuditResponse
+	11, // 35: bobbin.v1.Users.AddUser:output_type -> bobbin.v1.AddUserResponse
+	12, // 36: bobbin.v1.Users.ListUsers:output_type -> bobbin.v1.ListUsersResponse
+	23, // 37: bobbin.v1.Users.RevokeUser:output_type -> google.protobuf.Empty
+	7,  // 38: bobbin.v1.Peer.Describe:output_type -> bobbin.v1.Manager
+	23, // 39: bobbin.v1.Peer.Fetch:output_type -> google.protobuf.Empty
+	0,  // 40: bobbin.v1.Peer.Read:output_type -> bobbin.v1.Chunk
+	17, // 41: bobbin.v1.Peer.CatchUp:output_type -> bobbin.v1.CatchUpResponse
+	23, // 42: bobbin.v1.Peer.Retire:output_type -> google.protobuf.Empty
+	19, // 43: bobbin.v1.Peer.ReadAudit:output_type -> bobbin.v1.AuditResponse
+	26, // [26:44] is the sub-list for method output_type
+	8,  // [8:26] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_api_admin_proto_init() }
@@ -1211,7 +1478,7 @@ func file_resourcemanager_api_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_api_admin_proto_rawDesc), len(file_resourcemanager_api_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -22,11 +22,13 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Cluster_CreateJoinToken_FullMethodName    = "/bobbin.v1.Cluster/CreateJoinToken"
 	Cluster_Join_FullMethodName               = "/bobbin.v1.Cluster/Join"
+	Cluster_RenewCertificate_FullMethodName   = "/bobbin.v1.Cluster/RenewCertificate"
 	Cluster_AddManager_FullMethodName         = "/bobbin.v1.Cluster/AddManager"
 	Cluster_RemoveManager_FullMethodName      = "/bobbin.v1.Cluster/RemoveManager"
 	Cluster_TransferLeadership_FullMethodName = "/bobbin.v1.Cluster/TransferLeadership"
 	Cluster_ListManagers_FullMethodName       = "/bobbin.v1.Cluster/ListManagers"
 	Cluster_Backup_FullMethodName             = "/bobbin.v1.Cluster/Backup"
+	Cluster_ListAudit_FullMethodName          = "/bobbin.v1.Cluster/ListAudit"
 )
 
 // ClusterClient is the client API for Cluster service.
@@ -39,6 +41,8 @@ type ClusterClient interface {
 	CreateJoinToken(ctx context.Context, in *CreateJoinTokenRequest, opts ...grpc.CallOption) (*JoinToken, error)
 	// Join trades a join token for a certificate.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
+	// RenewCertificate gives a node a new certificate, under the name in its present one.
+	RenewCertificate(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
 	// AddManager is called by a manager that has joined and started. It gets its vote once it
 	// has the log and the artifacts.
 	AddManager(ctx context.Context, in *AddManagerRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
@@ -50,6 +54,8 @@ type ClusterClient interface {
 	ListManagers(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*ListManagersResponse, error)
 	// Backup streams a tar file of the state, the artifacts and the cluster's keys.
 	Backup(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error)
+	// ListAudit merges the audit logs of the managers that are up.
+	ListAudit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error)
 }
 
 type clusterClient struct {
@@ -74,6 +80,16 @@ func (c *clusterClient) Join(ctx context.Context, in *JoinRequest, opts ...grpc.
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(JoinResponse)
 	err := c.cc.Invoke(ctx, Cluster_Join_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterClient) RenewCertificate(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(JoinResponse)
+	err := c.cc.Invoke(ctx, Cluster_RenewCertificate_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -139,6 +155,16 @@ func (c *clusterClient) Backup(ctx context.Context, in *emptypb.Empty, opts ...g
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Cluster_BackupClient = grpc.ServerStreamingClient[Chunk]
 
+func (c *clusterClient) ListAudit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AuditResponse)
+	err := c.cc.Invoke(ctx, Cluster_ListAudit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ClusterServer is the server API for Cluster service.
 // All implementations must embed UnimplementedClusterServer
 // for forward compatibility.
@@ -149,6 +175,8 @@ type ClusterServer interface {
 	CreateJoinToken(context.Context, *CreateJoinTokenRequest) (*JoinToken, error)
 	// Join trades a join token for a certificate.
 	Join(context.Context, *JoinRequest) (*JoinResponse, error)
+	// RenewCertificate gives a node a new certificate, under the name in its present one.
+	RenewCertificate(context.Context, *JoinRequest) (*JoinResponse, error)
 	// AddManager is called by a manager that has joined and started. It gets its vote once it
 	// has the log and the artifacts.
 	AddManager(context.Context, *AddManagerRequest) (*emptypb.Empty, error)
@@ -160,6 +188,8 @@ type ClusterServer interface {
 	ListManagers(context.Context, *emptypb.Empty) (*ListManagersResponse, error)
 	// Backup streams a tar file of the state, the artifacts and the cluster's keys.
 	Backup(*emptypb.Empty, grpc.ServerStreamingServer[Chunk]) error
+	// ListAudit merges the audit logs of the managers that are up.
+	ListAudit(context.Context, *AuditRequest) (*AuditResponse, error)
 	mustEmbedUnimplementedClusterServer()
 }
 
@@ -176,6 +206,9 @@ func (UnimplementedClusterServer) CreateJoinToken(context.Context, *CreateJoinTo
 func (UnimplementedClusterServer) Join(context.Context, *JoinRequest) (*JoinResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Join not implemented")
 }
+func (UnimplementedClusterServer) RenewCertificate(context.Context, *JoinRequest) (*JoinResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RenewCertificate not implemented")
+}
 func (UnimplementedClusterServer) AddManager(context.Context, *AddManagerRequest) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method AddManager not implemented")
 }
@@ -190,6 +223,9 @@ func (UnimplementedClusterServer) ListManagers(context.Context, *emptypb.Empty) 
 }
 func (UnimplementedClusterServer) Backup(*emptypb.Empty, grpc.ServerStreamingServer[Chunk]) error {
 	return status.Error(codes.Unimplemented, "method Backup not implemented")
+}
+func (UnimplementedClusterServer) ListAudit(context.Context, *AuditRequest) (*AuditResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListAudit not implemented")
 }
 func (UnimplementedClusterServer) mustEmbedUnimplementedClusterServer() {}
 func (UnimplementedClusterServer) testEmbeddedByValue()                 {}
@@ -244,6 +280,24 @@ func _Cluster_Join_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ClusterServer).Join(ctx, req.(*JoinRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Cluster_RenewCertificate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(JoinRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).RenewCertificate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_RenewCertificate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).RenewCertificate(ctx, req.(*JoinRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -331,6 +385,24 @@ func _Cluster_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Cluster_BackupServer = grpc.ServerStreamingServer[Chunk]
 
+func _Cluster_ListAudit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AuditRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).ListAudit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_ListAudit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).ListAudit(ctx, req.(*AuditRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Cluster_ServiceDesc is the grpc.ServiceDesc for Cluster service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -347,6 +419,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Cluster_Join_Handler,
 		},
 		{
+			MethodName: "RenewCertificate",
+			Handler:    _Cluster_RenewCertificate_Handler,
+		},
+		{
 			MethodName: "AddManager",
 			Handler:    _Cluster_AddManager_Handler,
 		},
@@ -361,6 +437,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListManagers",
 			Handler:    _Cluster_ListManagers_Handler,
+		},
+		{
+			MethodName: "ListAudit",
+			Handler:    _Cluster_ListAudit_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -558,11 +638,12 @@ var Users_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Peer_Describe_FullMethodName = "/bobbin.v1.Peer/Describe"
-	Peer_Fetch_FullMethodName    = "/bobbin.v1.Peer/Fetch"
-	Peer_Read_FullMethodName     = "/bobbin.v1.Peer/Read"
-	Peer_CatchUp_FullMethodName  = "/bobbin.v1.Peer/CatchUp"
-	Peer_Retire_FullMethodName   = "/bobbin.v1.Peer/Retire"
+	Peer_Describe_FullMethodName  = "/bobbin.v1.Peer/Describe"
+	Peer_Fetch_FullMethodName     = "/bobbin.v1.Peer/Fetch"
+	Peer_Read_FullMethodName      = "/bobbin.v1.Peer/Read"
+	Peer_CatchUp_FullMethodName   = "/bobbin.v1.Peer/CatchUp"
+	Peer_Retire_FullMethodName    = "/bobbin.v1.Peer/Retire"
+	Peer_ReadAudit_FullMethodName = "/bobbin.v1.Peer/ReadAudit"
 )
 
 // PeerClient is the client API for Peer service.
@@ -580,6 +661,7 @@ type PeerClient interface {
 	CatchUp(ctx context.Context, in *CatchUpRequest, opts ...grpc.CallOption) (*CatchUpResponse, error)
 	// Retire tells a manager that it has been removed.
 	Retire(ctx context.Context, in *ManagerRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	ReadAudit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error)
 }
 
 type peerClient struct {
@@ -649,6 +731,16 @@ func (c *peerClient) Retire(ctx context.Context, in *ManagerRequest, opts ...grp
 	return out, nil
 }
 
+func (c *peerClient) ReadAudit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AuditResponse)
+	err := c.cc.Invoke(ctx, Peer_ReadAudit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServer is the server API for Peer service.
 // All implementations must embed UnimplementedPeerServer
 // for forward compatibility.
@@ -664,6 +756,7 @@ type PeerServer interface {
 	CatchUp(context.Context, *CatchUpRequest) (*CatchUpResponse, error)
 	// Retire tells a manager that it has been removed.
 	Retire(context.Context, *ManagerRequest) (*emptypb.Empty, error)
+	ReadAudit(context.Context, *AuditRequest) (*AuditResponse, error)
 	mustEmbedUnimplementedPeerServer()
 }
 
@@ -688,6 +781,9 @@ func (UnimplementedPeerServer) CatchUp(context.Context, *CatchUpRequest) (*Catch
 }
 func (UnimplementedPeerServer) Retire(context.Context, *ManagerRequest) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Retire not implemented")
+}
+func (UnimplementedPeerServer) ReadAudit(context.Context, *AuditRequest) (*AuditResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadAudit not implemented")
 }
 func (UnimplementedPeerServer) mustEmbedUnimplementedPeerServer() {}
 func (UnimplementedPeerServer) testEmbeddedByValue()              {}
@@ -793,6 +889,24 @@ func _Peer_Retire_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Peer_ReadAudit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AuditRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).ReadAudit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_ReadAudit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).ReadAudit(ctx, req.(*AuditRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Peer_ServiceDesc is the grpc.ServiceDesc for Peer service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -815,6 +929,10 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Retire",
 			Handler:    _Peer_Retire_Handler,
+		},
+		{
+			MethodName: "ReadAudit",
+			Handler:    _Peer_ReadAudit_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -1499,7 +1499,9 @@ type Progress struct {
 	WaitingReason string `protobuf:"bytes,2,opt,name=waiting_reason,json=waitingReason,proto3" json:"waiting_reason,omitempty"`
 	// The end of the master's event log, at most 64 KiB. Only the leader's memory holds it, and
 	// reports carry it as Application.recent_events alone.
-	RecentEvents  []byte `protobuf:"bytes,3,opt,name=recent_events,json=recentEvents,proto3" json:"recent_events,omitempty"`
+	RecentEvents []byte `protobuf:"bytes,3,opt,name=recent_events,json=recentEvents,proto3" json:"recent_events,omitempty"`
+	// It goes into the cluster's metrics, and into no report.
+	Work          *Work `protobuf:"bytes,4,opt,name=work,proto3" json:"work,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1555,6 +1557,114 @@ func (x *Progress) GetRecentEvents() []byte {
 	return nil
 }
 
+func (x *Progress) GetWork() *Work {
+	if x != nil {
+		return x.Work
+	}
+	return nil
+}
+
+// Work is what an attempt's tasks have done since it began.
+type Work struct {
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	SucceededTasks      int64                  `protobuf:"varint,1,opt,name=succeeded_tasks,json=succeededTasks,proto3" json:"succeeded_tasks,omitempty"`
+	FailedTasks         int64                  `protobuf:"varint,2,opt,name=failed_tasks,json=failedTasks,proto3" json:"failed_tasks,omitempty"`
+	TaskMs              int64                  `protobuf:"varint,3,opt,name=task_ms,json=taskMs,proto3" json:"task_ms,omitempty"`
+	InputBytes          int64                  `protobuf:"varint,4,opt,name=input_bytes,json=inputBytes,proto3" json:"input_bytes,omitempty"`
+	OutputBytes         int64                  `protobuf:"varint,5,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
+	ShuffleReadBytes    int64                  `protobuf:"varint,6,opt,name=shuffle_read_bytes,json=shuffleReadBytes,proto3" json:"shuffle_read_bytes,omitempty"`
+	ShuffleWrittenBytes int64                  `protobuf:"varint,7,opt,name=shuffle_written_bytes,json=shuffleWrittenBytes,proto3" json:"shuffle_written_bytes,omitempty"`
+	SpilledBytes        int64                  `protobuf:"varint,8,opt,name=spilled_bytes,json=spilledBytes,proto3" json:"spilled_bytes,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *Work) Reset() {
+	*x = Work{}
+	mi := &file_resourcemanager_api_application_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Work) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Work) ProtoMessage() {}
+
+func (x *Work) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_application_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Work.ProtoReflect.Descriptor instead.
+func (*Work) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Work) GetSucceededTasks() int64 {
+	if x != nil {
+		return x.SucceededTasks
+	}
+	return 0
+}
+
+func (x *Work) GetFailedTasks() int64 {
+	if x != nil {
+		return x.FailedTasks
+	}
+	return 0
+}
+
+func (x *Work) GetTaskMs() int64 {
+	if x != nil {
+		return x.TaskMs
+	}
+	return 0
+}
+
+func (x *Work) GetInputBytes() int64 {
+	if x != nil {
+		return x.InputBytes
+	}
+	return 0
+}
+
+func (x *Work) GetOutputBytes() int64 {
+	if x != nil {
+		return x.OutputBytes
+	}
+	return 0
+}
+
+func (x *Work) GetShuffleReadBytes() int64 {
+	if x != nil {
+		return x.ShuffleReadBytes
+	}
+	return 0
+}
+
+func (x *Work) GetShuffleWrittenBytes() int64 {
+	if x != nil {
+		return x.ShuffleWrittenBytes
+	}
+	return 0
+}
+
+func (x *Work) GetSpilledBytes() int64 {
+	if x != nil {
+		return x.SpilledBytes
+	}
+	return 0
+}
+
 type ProgressItem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Label         string                 `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
@@ -1568,7 +1678,7 @@ type ProgressItem struct {
 
 func (x *ProgressItem) Reset() {
 	*x = ProgressItem{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[17]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1690,7 @@ func (x *ProgressItem) String() string {
 func (*ProgressItem) ProtoMessage() {}
 
 func (x *ProgressItem) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[17]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1703,7 @@ func (x *ProgressItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProgressItem.ProtoReflect.Descriptor instead.
 func (*ProgressItem) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{17}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ProgressItem) GetLabel() string {
@@ -1641,7 +1751,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[18]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1653,7 +1763,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[18]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1666,7 +1776,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{18}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Usage) GetCoreSeconds() float64 {
@@ -1700,7 +1810,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[19]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1822,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[19]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1835,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{19}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Container) GetId() string {
@@ -1805,7 +1915,7 @@ type ListApplicationsRequest struct {
 
 func (x *ListApplicationsRequest) Reset() {
 	*x = ListApplicationsRequest{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[20]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1817,7 +1927,7 @@ func (x *ListApplicationsRequest) String() string {
 func (*ListApplicationsRequest) ProtoMessage() {}
 
 func (x *ListApplicationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[20]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1830,7 +1940,7 @@ func (x *ListApplicationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplicationsRequest.ProtoReflect.Descriptor instead.
 func (*ListApplicationsRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{20}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListApplicationsRequest) GetStates() []ApplicationState {
@@ -1873,7 +1983,7 @@ type ListApplicationsResponse struct {
 
 func (x *ListApplicationsResponse) Reset() {
 	*x = ListApplicationsResponse{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[21]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1885,7 +1995,7 @@ func (x *ListApplicationsResponse) String() string {
 func (*ListApplicationsResponse) ProtoMessage() {}
 
 func (x *ListApplicationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[21]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1898,7 +2008,7 @@ func (x *ListApplicationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplicationsResponse.ProtoReflect.Descriptor instead.
 func (*ListApplicationsResponse) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{21}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListApplicationsResponse) GetApplications() []*Application {
@@ -1927,7 +2037,7 @@ type LogAccess struct {
 
 func (x *LogAccess) Reset() {
 	*x = LogAccess{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[22]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1939,7 +2049,7 @@ func (x *LogAccess) String() string {
 func (*LogAccess) ProtoMessage() {}
 
 func (x *LogAccess) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[22]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1952,7 +2062,7 @@ func (x *LogAccess) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogAccess.ProtoReflect.Descriptor instead.
 func (*LogAccess) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{22}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LogAccess) GetNodes() []*NodeLogAccess {
@@ -1983,7 +2093,7 @@ type NodeLogAccess struct {
 
 func (x *NodeLogAccess) Reset() {
 	*x = NodeLogAccess{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[23]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1995,7 +2105,7 @@ func (x *NodeLogAccess) String() string {
 func (*NodeLogAccess) ProtoMessage() {}
 
 func (x *NodeLogAccess) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[23]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2008,7 +2118,7 @@ func (x *NodeLogAccess) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLogAccess.ProtoReflect.Descriptor instead.
 func (*NodeLogAccess) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{23}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *NodeLogAccess) GetNodeId() string {
@@ -2054,7 +2164,7 @@ type ListUsageRequest struct {
 
 func (x *ListUsageRequest) Reset() {
 	*x = ListUsageRequest{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[24]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2066,7 +2176,7 @@ func (x *ListUsageRequest) String() string {
 func (*ListUsageRequest) ProtoMessage() {}
 
 func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[24]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2079,7 +2189,7 @@ func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsageRequest.ProtoReflect.Descriptor instead.
 func (*ListUsageRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{24}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{25}
 }
 
 type ListUsageResponse struct {
@@ -2091,7 +2201,7 @@ type ListUsageResponse struct {
 
 func (x *ListUsageResponse) Reset() {
 	*x = ListUsageResponse{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[25]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2213,7 @@ func (x *ListUsageResponse) String() string {
 func (*ListUsageResponse) ProtoMessage() {}
 
 func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[25]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2226,7 @@ func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsageResponse.ProtoReflect.Descriptor instead.
 func (*ListUsageResponse) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{25}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListUsageResponse) GetAccounts() []*AccountUsage {
@@ -2138,7 +2248,7 @@ type AccountUsage struct {
 
 func (x *AccountUsage) Reset() {
 	*x = AccountUsage{}
-	mi := &file_resourcemanager_api_application_proto_msgTypes[26]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2150,7 +2260,7 @@ func (x *AccountUsage) String() string {
 func (*AccountUsage) ProtoMessage() {}
 
 func (x *AccountUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_application_proto_msgTypes[26]
+	mi := &file_resourcemanager_api_application_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2163,7 +2273,7 @@ func (x *AccountUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountUsage.ProtoReflect.Descriptor instead.
 func (*AccountUsage) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{26}
+	return file_resourcemanager_api_application_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AccountUsage) GetUser() string {
@@ -2307,11 +2417,22 @@ const file_resourcemanager_api_application_proto_rawDesc = "" +
 	"\x04host\x18\b \x01(\tR\x04host\x12\x19\n" +
 	"\brpc_port\x18\t \x01(\x05R\arpcPort\x12!\n" +
 	"\ftracking_url\x18\n" +
-	" \x01(\tR\vtrackingUrl\"\x85\x01\n" +
+	" \x01(\tR\vtrackingUrl\"\xaa\x01\n" +
 	"\bProgress\x12-\n" +
 	"\x05items\x18\x01 \x03(\v2\x17.bobbin.v1.ProgressItemR\x05items\x12%\n" +
 	"\x0ewaiting_reason\x18\x02 \x01(\tR\rwaitingReason\x12#\n" +
-	"\rrecent_events\x18\x03 \x01(\fR\frecentEvents\"\x80\x01\n" +
+	"\rrecent_events\x18\x03 \x01(\fR\frecentEvents\x12#\n" +
+	"\x04work\x18\x04 \x01(\v2\x0f.bobbin.v1.WorkR\x04work\"\xb6\x02\n" +
+	"\x04Work\x12'\n" +
+	"\x0fsucceeded_tasks\x18\x01 \x01(\x03R\x0esucceededTasks\x12!\n" +
+	"\ffailed_tasks\x18\x02 \x01(\x03R\vfailedTasks\x12\x17\n" +
+	"\atask_ms\x18\x03 \x01(\x03R\x06taskMs\x12\x1f\n" +
+	"\vinput_bytes\x18\x04 \x01(\x03R\n" +
+	"inputBytes\x12!\n" +
+	"\foutput_bytes\x18\x05 \x01(\x03R\voutputBytes\x12,\n" +
+	"\x12shuffle_read_bytes\x18\x06 \x01(\x03R\x10shuffleReadBytes\x122\n" +
+	"\x15shuffle_written_bytes\x18\a \x01(\x03R\x13shuffleWrittenBytes\x12#\n" +
+	"\rspilled_bytes\x18\b \x01(\x03R\fspilledBytes\"\x80\x01\n" +
 	"\fProgressItem\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x18\n" +
@@ -2404,7 +2525,7 @@ func file_resourcemanager_api_application_proto_rawDescGZIP() []byte {
 }
 
 var file_resourcemanager_api_application_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_resourcemanager_api_application_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_resourcemanager_api_application_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_resourcemanager_api_application_proto_goTypes = []any{
 	(ApplicationState)(0),              // 0: bobbin.v1.ApplicationState
 	(FinalStatus)(0),                   // 1: bobbin.v1.FinalStatus
@@ -2427,73 +2548,75 @@ var file_resourcemanager_api_application_proto_goTypes = []any{
 	(*Application)(nil),                // 18: bobbin.v1.Application
 	(*Attempt)(nil),                    // 19: bobbin.v1.Attempt
 	(*Progress)(nil),                   // 20: bobbin.v1.Progress
-	(*ProgressItem)(nil),               // 21: bobbin.v1.ProgressItem
-	(*Usage)(nil),                      // 22: bobbin.v1.Usage
-	(*Container)(nil),                  // 23: bobbin.v1.Container
-	(*ListApplicationsRequest)(nil),    // 24: bobbin.v1.ListApplicationsRequest
-	(*ListApplicationsResponse)(nil),   // 25: bobbin.v1.ListApplicationsResponse
-	(*LogAccess)(nil),                  // 26: bobbin.v1.LogAccess
-	(*NodeLogAccess)(nil),              // 27: bobbin.v1.NodeLogAccess
-	(*ListUsageRequest)(nil),           // 28: bobbin.v1.ListUsageRequest
-	(*ListUsageResponse)(nil),          // 29: bobbin.v1.ListUsageResponse
-	(*AccountUsage)(nil),               // 30: bobbin.v1.AccountUsage
-	(*Resources)(nil),                  // 31: bobbin.v1.Resources
-	(*LaunchSpec)(nil),                 // 32: bobbin.v1.LaunchSpec
-	(*Exit)(nil),                       // 33: bobbin.v1.Exit
+	(*Work)(nil),                       // 21: bobbin.v1.Work
+	(*ProgressItem)(nil),               // 22: bobbin.v1.ProgressItem
+	(*Usage)(nil),                      // 23: bobbin.v1.Usage
+	(*Container)(nil),                  // 24: bobbin.v1.Container
+	(*ListApplicationsRequest)(nil),    // 25: bobbin.v1.ListApplicationsRequest
+	(*ListApplicationsResponse)(nil),   // 26: bobbin.v1.ListApplicationsResponse
+	(*LogAccess)(nil),                  // 27: bobbin.v1.LogAccess
+	(*NodeLogAccess)(nil),              // 28: bobbin.v1.NodeLogAccess
+	(*ListUsageRequest)(nil),           // 29: bobbin.v1.ListUsageRequest
+	(*ListUsageResponse)(nil),          // 30: bobbin.v1.ListUsageResponse
+	(*AccountUsage)(nil),               // 31: bobbin.v1.AccountUsage
+	(*Resources)(nil),                  // 32: bobbin.v1.Resources
+	(*LaunchSpec)(nil),                 // 33: bobbin.v1.LaunchSpec
+	(*Exit)(nil),                       // 34: bobbin.v1.Exit
 }
 var file_resourcemanager_api_application_proto_depIdxs = []int32{
 	5,  // 0: bobbin.v1.ApplicationSpec.master:type_name -> bobbin.v1.ContainerTemplate
-	31, // 1: bobbin.v1.ApplicationSpec.executor_size:type_name -> bobbin.v1.Resources
+	32, // 1: bobbin.v1.ApplicationSpec.executor_size:type_name -> bobbin.v1.Resources
 	6,  // 2: bobbin.v1.ApplicationSpec.executors:type_name -> bobbin.v1.Executors
-	31, // 3: bobbin.v1.ContainerTemplate.size:type_name -> bobbin.v1.Resources
-	32, // 4: bobbin.v1.ContainerTemplate.launch:type_name -> bobbin.v1.LaunchSpec
+	32, // 3: bobbin.v1.ContainerTemplate.size:type_name -> bobbin.v1.Resources
+	33, // 4: bobbin.v1.ContainerTemplate.launch:type_name -> bobbin.v1.LaunchSpec
 	5,  // 5: bobbin.v1.Executors.template:type_name -> bobbin.v1.ContainerTemplate
 	4,  // 6: bobbin.v1.SubmitRequest.spec:type_name -> bobbin.v1.ApplicationSpec
 	0,  // 7: bobbin.v1.Application.state:type_name -> bobbin.v1.ApplicationState
 	1,  // 8: bobbin.v1.Application.final_status:type_name -> bobbin.v1.FinalStatus
 	19, // 9: bobbin.v1.Application.attempts:type_name -> bobbin.v1.Attempt
 	20, // 10: bobbin.v1.Application.progress:type_name -> bobbin.v1.Progress
-	31, // 11: bobbin.v1.Application.allocated:type_name -> bobbin.v1.Resources
-	22, // 12: bobbin.v1.Application.usage:type_name -> bobbin.v1.Usage
-	23, // 13: bobbin.v1.Application.containers:type_name -> bobbin.v1.Container
-	21, // 14: bobbin.v1.Progress.items:type_name -> bobbin.v1.ProgressItem
-	2,  // 15: bobbin.v1.Container.role:type_name -> bobbin.v1.ContainerRole
-	3,  // 16: bobbin.v1.Container.state:type_name -> bobbin.v1.ContainerState
-	31, // 17: bobbin.v1.Container.size:type_name -> bobbin.v1.Resources
-	33, // 18: bobbin.v1.Container.exit:type_name -> bobbin.v1.Exit
-	0,  // 19: bobbin.v1.ListApplicationsRequest.states:type_name -> bobbin.v1.ApplicationState
-	18, // 20: bobbin.v1.ListApplicationsResponse.applications:type_name -> bobbin.v1.Application
-	27, // 21: bobbin.v1.LogAccess.nodes:type_name -> bobbin.v1.NodeLogAccess
-	19, // 22: bobbin.v1.LogAccess.attempts:type_name -> bobbin.v1.Attempt
-	30, // 23: bobbin.v1.ListUsageResponse.accounts:type_name -> bobbin.v1.AccountUsage
-	22, // 24: bobbin.v1.AccountUsage.usage:type_name -> bobbin.v1.Usage
-	7,  // 25: bobbin.v1.Applications.Submit:input_type -> bobbin.v1.SubmitRequest
-	8,  // 26: bobbin.v1.Applications.ReserveApplication:input_type -> bobbin.v1.ReserveApplicationRequest
-	17, // 27: bobbin.v1.Applications.GetApplication:input_type -> bobbin.v1.GetApplicationRequest
-	16, // 28: bobbin.v1.Applications.WatchApplication:input_type -> bobbin.v1.ApplicationRequest
-	24, // 29: bobbin.v1.Applications.ListApplications:input_type -> bobbin.v1.ListApplicationsRequest
-	10, // 30: bobbin.v1.Applications.KillApplication:input_type -> bobbin.v1.KillApplicationRequest
-	11, // 31: bobbin.v1.Applications.UpdateApplication:input_type -> bobbin.v1.UpdateApplicationRequest
-	12, // 32: bobbin.v1.Applications.SignalContainer:input_type -> bobbin.v1.ContainerSignal
-	16, // 33: bobbin.v1.Applications.GetRecord:input_type -> bobbin.v1.ApplicationRequest
-	16, // 34: bobbin.v1.Applications.GetLogAccess:input_type -> bobbin.v1.ApplicationRequest
-	28, // 35: bobbin.v1.Applications.ListUsage:input_type -> bobbin.v1.ListUsageRequest
-	15, // 36: bobbin.v1.Applications.Submit:output_type -> bobbin.v1.SubmitResponse
-	9,  // 37: bobbin.v1.Applications.ReserveApplication:output_type -> bobbin.v1.ReserveApplicationResponse
-	18, // 38: bobbin.v1.Applications.GetApplication:output_type -> bobbin.v1.Application
-	18, // 39: bobbin.v1.Applications.WatchApplication:output_type -> bobbin.v1.Application
-	25, // 40: bobbin.v1.Applications.ListApplications:output_type -> bobbin.v1.ListApplicationsResponse
-	18, // 41: bobbin.v1.Applications.KillApplication:output_type -> bobbin.v1.Application
-	18, // 42: bobbin.v1.Applications.UpdateApplication:output_type -> bobbin.v1.Application
-	13, // 43: bobbin.v1.Applications.SignalContainer:output_type -> bobbin.v1.SignalContainerResponse
-	14, // 44: bobbin.v1.Applications.GetRecord:output_type -> bobbin.v1.Record
-	26, // 45: bobbin.v1.Applications.GetLogAccess:output_type -> bobbin.v1.LogAccess
-	29, // 46: bobbin.v1.Applications.ListUsage:output_type -> bobbin.v1.ListUsageResponse
-	36, // [36:47] is the sub-list for method output_type
-	25, // [25:36] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	32, // 11: bobbin.v1.Application.allocated:type_name -> bobbin.v1.Resources
+	23, // 12: bobbin.v1.Application.usage:type_name -> bobbin.v1.Usage
+	24, // 13: bobbin.v1.Application.containers:type_name -> bobbin.v1.Container
+	22, // 14: bobbin.v1.Progress.items:type_name -> bobbin.v1.ProgressItem
+	21, // 15: bobbin.v1.Progress.work:type_name -> bobbin.v1.Work
+	2,  // 16: bobbin.v1.Container.role:type_name -> bobbin.v1.ContainerRole
+	3,  // 17: bobbin.v1.Container.state:type_name -> bobbin.v1.ContainerState
+	32, // 18: bobbin.v1.Container.size:type_name -> bobbin.v1.Resources
+	34, // 19: bobbin.v1.Container.exit:type_name -> bobbin.v1.Exit
+	0,  // 20: bobbin.v1.ListApplicationsRequest.states:type_name -> bobbin.v1.ApplicationState
+	18, // 21: bobbin.v1.ListApplicationsResponse.applications:type_name -> bobbin.v1.Application
+	28, // 22: bobbin.v1.LogAccess.nodes:type_name -> bobbin.v1.NodeLogAccess
+	19, // 23: bobbin.v1.LogAccess.attempts:type_name -> bobbin.v1.Attempt
+	31, // 24: bobbin.v1.ListUsageResponse.accounts:type_name -> bobbin.v1.AccountUsage
+	23, // 25: bobbin.v1.AccountUsage.usage:type_name -> bobbin.v1.Usage
+	7,  // 26: bobbin.v1.Applications.Submit:input_type -> bobbin.v1.SubmitRequest
+	8,  // 27: bobbin.v1.Applications.ReserveApplication:input_type -> bobbin.v1.ReserveApplicationRequest
+	17, // 28: bobbin.v1.Applications.GetApplication:input_type -> bobbin.v1.GetApplicationRequest
+	16, // 29: bobbin.v1.Applications.WatchApplication:input_type -> bobbin.v1.ApplicationRequest
+	25, // 30: bobbin.v1.Applications.ListApplications:input_type -> bobbin.v1.ListApplicationsRequest
+	10, // 31: bobbin.v1.Applications.KillApplication:input_type -> bobbin.v1.KillApplicationRequest
+	11, // 32: bobbin.v1.Applications.UpdateApplication:input_type -> bobbin.v1.UpdateApplicationRequest
+	12, // 33: bobbin.v1.Applications.SignalContainer:input_type -> bobbin.v1.ContainerSignal
+	16, // 34: bobbin.v1.Applications.GetRecord:input_type -> bobbin.v1.ApplicationRequest
+	16, // 35: bobbin.v1.Applications.GetLogAccess:input_type -> bobbin.v1.ApplicationRequest
+	29, // 36: bobbin.v1.Applications.ListUsage:input_type -> bobbin.v1.ListUsageRequest
+	15, // 37: bobbin.v1.Applications.Submit:output_type -> bobbin.v1.SubmitResponse
+	9,  // 38: bobbin.v1.Applications.ReserveApplication:output_type -> bobbin.v1.ReserveApplicationResponse
+	18, // 39: bobbin.v1.Applications.GetApplication:output_type -> bobbin.v1.Application
+	18, // 40: bobbin.v1.Applications.WatchApplication:output_type -> bobbin.v1.Application
+	26, // 41: bobbin.v1.Applications.ListApplications:output_type -> bobbin.v1.ListApplicationsResponse
+	18, // 42: bobbin.v1.Applications.KillApplication:output_type -> bobbin.v1.Application
+	18, // 43: bobbin.v1.Applications.UpdateApplication:output_type -> bobbin.v1.Application
+	13, // 44: bobbin.v1.Applications.SignalContainer:output_type -> bobbin.v1.SignalContainerResponse
+	14, // 45: bobbin.v1.Applications.GetRecord:output_type -> bobbin.v1.Record
+	27, // 46: bobbin.v1.Applications.GetLogAccess:output_type -> bobbin.v1.LogAccess
+	30, // 47: bobbin.v1.Applications.ListUsage:output_type -> bobbin.v1.ListUsageResponse
+	37, // [37:48] is the sub-list for method output_type
+	26, // [26:37] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_api_application_proto_init() }
@@ -2510,7 +2633,7 @@ func file_resourcemanager_api_application_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_api_application_proto_rawDesc), len(file_resourcemanager_api_application_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

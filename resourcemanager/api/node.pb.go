@@ -102,6 +102,8 @@ type NodeInfo struct {
 	StoreId string `protobuf:"bytes,12,opt,name=store_id,json=storeId,proto3" json:"store_id,omitempty"`
 	// Where it speaks Hadoop IPC, if it does.
 	HadoopAddress string `protobuf:"bytes,13,opt,name=hadoop_address,json=hadoopAddress,proto3" json:"hadoop_address,omitempty"`
+	// The base URL of its HTTP server.
+	HttpUrl       string `protobuf:"bytes,14,opt,name=http_url,json=httpUrl,proto3" json:"http_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -223,6 +225,13 @@ func (x *NodeInfo) GetStoreId() string {
 func (x *NodeInfo) GetHadoopAddress() string {
 	if x != nil {
 		return x.HadoopAddress
+	}
+	return ""
+}
+
+func (x *NodeInfo) GetHttpUrl() string {
+	if x != nil {
+		return x.HttpUrl
 	}
 	return ""
 }
@@ -1048,7 +1057,7 @@ var File_resourcemanager_api_node_proto protoreflect.FileDescriptor
 
 const file_resourcemanager_api_node_proto_rawDesc = "" +
 	"\n" +
-	"\x1eresourcemanager/api/node.proto\x12\tbobbin.v1\x1a%resourcemanager/api/application.proto\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\x9b\x03\n" +
+	"\x1eresourcemanager/api/node.proto\x12\tbobbin.v1\x1a%resourcemanager/api/application.proto\x1a#resourcemanager/api/container.proto\x1a#resourcemanager/api/resources.proto\"\xb6\x03\n" +
 	"\bNodeInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -1064,7 +1073,8 @@ const file_resourcemanager_api_node_proto_rawDesc = "" +
 	" \x01(\tR\aversion\x12&\n" +
 	"\x0flog_archive_url\x18\v \x01(\tR\rlogArchiveUrl\x12\x19\n" +
 	"\bstore_id\x18\f \x01(\tR\astoreId\x12%\n" +
-	"\x0ehadoop_address\x18\r \x01(\tR\rhadoopAddress\"\xf1\x01\n" +
+	"\x0ehadoop_address\x18\r \x01(\tR\rhadoopAddress\x12\x19\n" +
+	"\bhttp_url\x18\x0e \x01(\tR\ahttpUrl\"\xf1\x01\n" +
 	"\n" +
 	"NodeReport\x127\n" +
 	"\fregistration\x18\x01 \x01(\v2\x13.bobbin.v1.NodeInfoR\fregistration\x12\"\n" +

@@ -105,3 +105,8 @@ func (c *Client) RevokeUser(ctx context.Context, name string) (killed int, err e
 	}
 	return len(applications), nil
 }
+
+// Audit returns the latest entries of the managers' audit logs.
+func (c *Client) Audit(ctx context.Context, request *api.AuditRequest) (*api.AuditResponse, error) {
+	return api.NewClusterClient(c.Leader()).ListAudit(ctx, request)
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoopipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoopipc/yarnpb"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/audit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/service"
 )
 
@@ -34,6 +35,7 @@ type Config struct {
 	// ProxyURL is where this manager shows an application's own pages.
 	ProxyURL func(application string) string
 	Log      *slog.Logger
+	Audit    *audit.Log
 }
 
 // Door answers YARN's client and master protocols, both on one port.

@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoopipc/yarnpb"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/audit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/leader"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/scheduler"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/service"
@@ -63,7 +64,7 @@ func (d *Door) Submit(ctx context.Context, submission *yarnpb.Submission) error 
 	if err != nil {
 		return err
 	}
-	_, err = d.config.Service.Submit(ctx, &api.SubmitRequest{ApplicationId: submission.GetApplication().Native().String(), Spec: spec})
+	_, err = audit.Call(ctx, d.config.Audit, d.config.Service.Submit, &api.SubmitRequest{ApplicationId: submission.GetApplication().Native().String(), Spec: spec})
 	if status.Code(err) == codes.InvalidArgument {
 		if largest, _ := d.largest(ctx, spec.GetQueue()); largest != nil && !spec.GetMaster().GetSize().FitsIn(largest) {
 			return hadoopipc.Throw(invalidAsk, "%s", status.Convert(err).Message())
@@ -126,7 +127,7 @@ func containerSize(resource *yarnpb.Resource) *api.Resources {
 }
 
 func (d *Door) kill(ctx context.Context, request *yarnpb.ApplicationRequest) (*yarnpb.Done, error) {
-	_, err := d.config.Service.KillApplication(ctx, &api.KillApplicationRequest{
+	_, err := audit.Call(ctx, d.config.Audit, d.config.Service.KillApplication, &api.KillApplicationRequest{
 		ApplicationId: request.GetApplication().Native().String(), Reason: api.ClipDiagnostics(request.GetArgument()),
 	})
 	return &yarnpb.Done{Done: new(true)}, err
@@ -134,7 +135,7 @@ func (d *Door) kill(ctx context.Context, request *yarnpb.ApplicationRequest) (*y
 
 func (d *Door) update(ctx context.Context, id *yarnpb.ApplicationID, change *api.UpdateApplicationRequest) (*api.Application, error) {
 	change.ApplicationId = id.Native().String()
-	return d.config.Service.UpdateApplication(ctx, change)
+	return audit.Call(ctx, d.config.Audit, d.config.Service.UpdateApplication, change)
 }
 
 func (d *Door) move(ctx context.Context, request *yarnpb.ApplicationRequest) (*yarnpb.Empty, error) {
@@ -184,7 +185,7 @@ func (d *Door) signal(ctx context.Context, request *yarnpb.ContainerRequest) (*y
 	if _, err := d.container(ctx, request); err != nil {
 		return nil, err
 	}
-	_, err := d.config.Service.SignalContainer(ctx, &api.ContainerSignal{
+	_, err := audit.Call(ctx, d.config.Audit, d.config.Service.SignalContainer, &api.ContainerSignal{
 		ContainerId: request.GetContainer().Native().String(), Signal: signals[request.GetSignal()],
 	})
 	if status.Code(err) == codes.NotFound {

@@ -40,6 +40,7 @@ func Mount(router *mux.Router, config Config) {
 		{http.MethodGet, "/metrics", metrics},
 		{http.MethodGet, "/history", s.history},
 		{http.MethodGet, "/managers", managers},
+		{http.MethodGet, "/targets", targets},
 		{http.MethodGet, "/scheduler", scheduler},
 		{http.MethodGet, "/queues", queues},
 		{http.MethodGet, "/appstatistics", statistics},

@@ -44,6 +44,7 @@ type Config struct {
 type Service struct {
 	config     Config
 	metrics    *metrics
+	work       *workMeter
 	loop       atomic.Pointer[loop]
 	lastStream atomic.Uint64
 	allowances allowances
@@ -52,7 +53,7 @@ type Service struct {
 // New returns a service that does not lead yet.
 func New(config Config) *Service {
 	s := &Service{config: config}
-	s.metrics = newMetrics(config.Metrics, s)
+	s.metrics, s.work = newMetrics(config.Metrics, s), newWorkMeter(config.Metrics)
 	return s
 }
 

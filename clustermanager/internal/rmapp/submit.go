@@ -80,6 +80,12 @@ func progressOf(app *api.Application) (progress cm.Progress) {
 // EncodeProgress is progress as the resource manager carries it.
 func EncodeProgress(progress cm.Progress) *api.Progress {
 	encoded := &api.Progress{WaitingReason: api.ClipDiagnostics(progress.Waiting), RecentEvents: progress.RecentEvents}
+	work := progress.Work
+	encoded.Work = &api.Work{
+		SucceededTasks: work.SucceededTasks, FailedTasks: work.FailedTasks, TaskMs: work.TaskTime.Milliseconds(),
+		InputBytes: work.InputBytes, OutputBytes: work.OutputBytes,
+		ShuffleReadBytes: work.ShuffleReadBytes, ShuffleWrittenBytes: work.ShuffleWrittenBytes, SpilledBytes: work.SpilledBytes,
+	}
 	for _, stage := range progress.Stages {
 		encoded.Items = append(encoded.Items, &api.ProgressItem{
 			Label: api.ClipDiagnostics(stage.Label),

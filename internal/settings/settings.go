@@ -1,0 +1,143 @@
+// Package settings makes a daemon's flags the one definition of its settings. Each flag is also a
+// key in a YAML file and a variable in the environment, and the reference is written from them.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/suggest"
+)
+
+const fileFlag = "config"
+
+// Bind gives a command --config. Before it runs, the flags that were not given take their values
+// from the environment, and then from that file. Call it once the flags and RunE are there.
+func Bind(command *cobra.Command) {
+	command.Flags().String(fileFlag, "", "a YAML `file` whose keys are these flags' names; flags override it, and so do variables such as $"+variable(command, "log-level"))
+	run := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		l := loader{command, map[string]string{}}
+		if err := l.load(os.Environ()); err != nil {
+			return cli.Usagef("%v", err)
+		}
+		return l.locate(run(command, args))
+	}
+}
+
+// variable has the daemon's name in it, since containers get $BOBBIN_HOST and its like.
+func variable(command *cobra.Command, flag string) string {
+	return strings.ToUpper(strings.ReplaceAll("bobbin_"+command.Name()+"_"+flag, "-", "_"))
+}
+
+// defined returns a command's settings in the order of their definition.
+func defined(command *cobra.Command) (flags []*pflag.Flag) {
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden && flag.Name != "help" && flag.Name != fileFlag && command.Root().PersistentFlags().Lookup(flag.Name) == nil {
+			flags = append(flags, flag)
+		}
+	})
+	return flags
+}
+
+type loader struct {
+	command *cobra.Command
+	// origins says, by flag, which variable or line gave the value.
+	origins map[string]string
+}
+
+func (l loader) load(environment []string) error {
+	if err := l.loadEnvironment(environment); err != nil {
+		return err
+	}
+	if path := l.command.Flag(fileFlag).Value.String(); path != "" {
+		return l.loadFile(path)
+	}
+	return nil
+}
+
+func (l loader) loadEnvironment(environment []string) error {
+	known := map[string]*pflag.Flag{}
+	for _, flag := range append(defined(l.command), l.command.Flag(fileFlag)) {
+		known[variable(l.command, flag.Name)] = flag
+	}
+	for _, assignment := range environment {
+		name, value, _ := strings.Cut(assignment, "=")
+		if !strings.HasPrefix(name, variable(l.command, "")) || value == "" {
+			continue
+		}
+		flag := known[name]
+		if flag == nil {
+			return suggest.Unknown("variable", name, slices.Collect(maps.Keys(known)))
+		}
+		values := []string{value}
+		if repeats(flag) {
+			values = strings.Fields(value)
+		}
+		if err := l.set(flag, "$"+name, values); err != nil {
+			return fmt.Errorf("$%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func repeats(flag *pflag.Flag) bool {
+	_, isList := flag.Value.(pflag.SliceValue)
+	return isList || isMap(flag)
+}
+
+func isMap(flag *pflag.Flag) bool { return flag.Value.Type() == "stringToString" }
+
+// set leaves alone a flag that a stronger source has set.
+func (l loader) set(flag *pflag.Flag, origin string, values []string) error {
+	if flag.Changed {
+		return nil
+	}
+	for _, value := range values {
+		if err := flag.Value.Set(value); err != nil {
+			if form, known := forms[flag.Value.Type()]; known {
+				err = errors.New("it must be " + form)
+			}
+			return fmt.Errorf("%s cannot be %.80q: %w", flag.Name, value, err)
+		}
+	}
+	flag.Changed, l.origins[flag.Name] = true, origin
+	return nil
+}
+
+// forms words the types whose parsers' own errors are for programmers.
+var forms = map[string]string{
+	"bool": "true or false", "int": "a whole number", "int64": "a whole number", "duration": "a time with a unit, such as 30s or 24h",
+}
+
+var flagName = regexp.MustCompile(`--([a-z][a-z-]*)`)
+
+// locate adds, to an error that names flags, where they were set.
+func (l loader) locate(err error) error {
+	if err == nil {
+		return nil
+	}
+	var places []string
+	for _, match := range flagName.FindAllStringSubmatch(err.Error(), -1) {
+		if origin := l.origins[match[1]]; origin != "" {
+			places = append(places, match[1]+" is set by "+origin)
+		}
+	}
+	if len(places) == 0 {
+		return err
+	}
+	where := strings.Join(slices.Compact(places), ", ")
+	if exit, ok := errors.AsType[*cli.ExitError](err); ok {
+		return &cli.ExitError{Code: exit.Code, Err: fmt.Errorf("%w (%s)", exit.Err, where)}
+	}
+	return fmt.Errorf("%w (%s)", err, where)
+}
