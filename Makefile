@@ -19,7 +19,8 @@ test: ## Everything that needs Go alone
 test-race: ## The unit tests under the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -short -timeout 20m $$(go list $(PKGS) | grep -v /internal/e2e)
 
-test-metrics: ## Both daemons' metrics against promtool, which must be in PATH
+test-metrics: ## The metrics, the scrape config and the alert rules against promtool, which must be in PATH
+	promtool test rules internal/monitoring/testdata/alerts_test.yml
 	go test -count=1 -tags promtool -run Promtool ./internal/e2e
 
 test-soak: ## Five minutes of submits on a slow disk, with no change of leader; load the machine meanwhile
@@ -65,8 +66,9 @@ lint:
 cross: ## The client and local mode compile for macOS
 	GOOS=darwin GOARCH=arm64 go build ./cmd/bobbin ./cmd/examples/...
 
-generate: ## The code for the .proto files
+generate: ## The code for the .proto files, and the tables of docs/configuration.md
 	go tool -modfile=internal/tools/buf/go.mod buf generate
+	go test ./cmd/bobbin -run Reference -update
 
 clean:
 	rm -rf bin dist
@@ -84,3 +86,18 @@ bench: build ## Bobbin beside its peers, on an idle machine; ROWS= picks some, a
 	go build -o bin/ ./cmd/bench
 	mkdir -p $(BENCH_DATA)
 	bin/bench --beside --data $(BENCH_DATA) --runs $(or $(RUNS),1) $(ROWS)
+
+.PHONY: dist test-deploy test-install
+# The tag of this commit, or else a version that sorts by the commit's time and before any release.
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --exact-match 2>/dev/null)),0.0.0-$(or $(shell TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M%S --format=%cd.g%h 2>/dev/null),devel))
+ARCHES ?= amd64 arm64
+dist: ## dist/: a .tar.gz and a .deb for each of ARCHES
+	rm -rf dist
+	internal/packaging/dist.sh dist $(VERSION) $(ARCHES)
+
+test-deploy test-install: ARCHES = $(shell go env GOARCH)
+test-deploy: dist ## docs/deploying.md on six hosts in namespaces, watched by Prometheus; needs root, iproute2, and prometheus and promtool in PATH
+	go test -count=1 -tags packaged -timeout 20m -run Deploy ./internal/packaging
+
+test-install: dist ## A first job, from the .deb and from a clone; needs root, iproute2 and git
+	go test -count=1 -tags packaged -timeout 20m -run Install ./internal/packaging

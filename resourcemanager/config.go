@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	"time"
@@ -73,6 +74,18 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
+// CheckAddresses refuses what cannot be listened on, before a manager joins with it.
+func (c Config) CheckAddresses() error {
+	if _, err := portOf(cmp.Or(c.HadoopListen, ":0")); err != nil {
+		return fmt.Errorf("--hadoop-listen %q must be host:port or :port", c.HadoopListen)
+	}
+	if c.ProxyPort < 0 || c.ProxyPort > math.MaxUint16 {
+		return fmt.Errorf("--proxy-port %d is no port", c.ProxyPort)
+	}
+	_, err := c.or(Place{Name: "remembered", Host: "remembered"}).complete()
+	return err
+}
+
 func (c Config) artifactPolicy() artifacts.Policy {
 	return artifacts.Policy{Retention: c.ArtifactRetention, CapacityBytes: c.ArtifactCapacityBytes}
 }
@@ -98,7 +111,10 @@ func (p Place) complete() (Place, error) {
 	if _, err := portOf(p.HTTP); err != nil {
 		return p, fmt.Errorf("--http %q must be host:port or :port", p.HTTP)
 	}
-	return p, cmp.Or(auth.CheckHost(p.Host), auth.CheckName(p.Name))
+	if err := auth.CheckName(p.Name); err != nil {
+		return p, fmt.Errorf("--name: %w", err)
+	}
+	return p, auth.CheckHost(p.Host)
 }
 
 // Address is the host:port that others dial.

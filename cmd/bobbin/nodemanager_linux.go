@@ -89,7 +89,7 @@ func addNodeFlags(flags *pflag.FlagSet, c *nodemanager.Config) {
 	flags.Int64Var(&c.Cores, "cores", 0, "the cores to offer (default all that the daemon may use)")
 	flags.Var(&c.Memory, "memory", "the memory to offer (default all that the daemon may use, less 10% up to 4g)")
 	flags.StringArrayVar(&c.Resources, "resource", nil, "a further resource to offer, as `NAME=COUNT`")
-	flags.StringArrayVar(&c.Devices, "device", nil, "devices to hand out by id, as `NAME=ID,ID,...`")
+	flags.StringArrayVar(&c.Devices, "device", nil, "devices to hand out by id, as `NAME=ID,ID,...` with each id once")
 	flags.StringArrayVar(&c.Disks, "disk", nil, "a `folder` for containers to work in, one per disk (default within --dir)")
 
 	flags.StringToStringVar(&c.Users, "map-user", nil, "run a user's containers as an OS account or UID:GID, as `USER=ACCOUNT`")

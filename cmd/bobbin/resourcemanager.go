@@ -95,7 +95,9 @@ or that --join makes now. The folder remembers the manager's name and addresses.
 	flags.DurationVar(&config.CertificateLifetime, "certificate-lifetime", auth.DefaultLifetime, "how long daemons' certificates last; they renew them after a third of it")
 	logger := cli.AddLogFlags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		switch {
+		switch err := config.CheckAddresses(); {
+		case err != nil:
+			return cli.Usagef("%v", err)
 		case config.Timeouts.Node <= 0 || config.Timeouts.Master <= 0 || capacity <= 0:
 			return cli.Usagef("--node-timeout, --master-timeout and --artifact-capacity must be more than 0")
 		case config.CertificateLifetime < 30*time.Second:

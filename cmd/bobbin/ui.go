@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin-cluster/bobbin/internal/profile"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/ui"
 )
@@ -15,15 +14,11 @@ func newUICommand() *cobra.Command {
 		Use: "ui", Short: "Print a link that signs you in to the web UI", Args: cobra.NoArgs,
 		Long: "Print a link that signs you in to the web UI. It works once, within 10 minutes; the session lasts 12 hours.",
 		RunE: withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
-			path, err := profile.Find(profileFlag(command))
+			token, err := profileToken(command)
 			if err != nil {
 				return err
 			}
-			own, err := profile.Load(path)
-			if err != nil {
-				return err
-			}
-			link, err := ui.SignInLink(command.Context(), c, own.Token)
+			link, err := ui.SignInLink(command.Context(), c, token)
 			if err != nil {
 				return err
 			}

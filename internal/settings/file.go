@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
@@ -16,13 +17,13 @@ import (
 
 const maxFileBytes = 1 << 20
 
-func (l loader) loadFile(path string) error {
+func loadFile(command *cobra.Command, path string) error {
 	pairs, err := readPairs(path)
 	if err != nil {
 		return err
 	}
 	var names []string
-	for _, flag := range defined(l.command) {
+	for _, flag := range defined(command) {
 		names = append(names, flag.Name)
 	}
 	lines := map[string]int{}
@@ -34,7 +35,7 @@ func (l loader) loadFile(path string) error {
 		case lines[key] != 0:
 			err = fmt.Errorf("%s is set on line %d already", key, lines[key])
 		default:
-			err = l.setNode(l.command.Flag(key), origin, pair[1])
+			err = setNode(command.Flag(key), origin, pair[1])
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", origin, err)
@@ -74,7 +75,7 @@ func readPairs(path string) ([]*yaml.Node, error) {
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-func (l loader) setNode(flag *pflag.Flag, origin string, node *yaml.Node) error {
+func setNode(flag *pflag.Flag, origin string, node *yaml.Node) error {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
@@ -102,7 +103,7 @@ func (l loader) setNode(flag *pflag.Flag, origin string, node *yaml.Node) error 
 	if err != nil {
 		return fmt.Errorf("%s must hold plain values, each name once", flag.Name)
 	}
-	return l.set(flag, origin, values)
+	return set(flag, origin, values)
 }
 
 // takesPairs reports whether a flag's values have the form NAME=VALUE.

@@ -18,7 +18,11 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/suggest"
 )
 
-const fileFlag = "config"
+const (
+	fileFlag = "config"
+	// originKey annotates a flag with the variable or line that gave its value.
+	originKey = "origin"
+)
 
 // Bind gives a command --config. Before it runs, the flags that were not given take their values
 // from the environment, and then from that file. Call it once the flags and RunE are there.
@@ -26,11 +30,10 @@ func Bind(command *cobra.Command) {
 	command.Flags().String(fileFlag, "", "a YAML `file` whose keys are these flags' names; flags override it, and so do variables such as $"+variable(command, "log-level"))
 	run := command.RunE
 	command.RunE = func(command *cobra.Command, args []string) error {
-		l := loader{command, map[string]string{}}
-		if err := l.load(os.Environ()); err != nil {
+		if err := Load(command); err != nil {
 			return cli.Usagef("%v", err)
 		}
-		return l.locate(run(command, args))
+		return locate(command, run(command, args))
 	}
 }
 
@@ -49,30 +52,25 @@ func defined(command *cobra.Command) (flags []*pflag.Flag) {
 	return flags
 }
 
-type loader struct {
-	command *cobra.Command
-	// origins says, by flag, which variable or line gave the value.
-	origins map[string]string
-}
-
-func (l loader) load(environment []string) error {
-	if err := l.loadEnvironment(environment); err != nil {
+// Load is the step that Bind adds.
+func Load(command *cobra.Command) error {
+	if err := loadEnvironment(command); err != nil {
 		return err
 	}
-	if path := l.command.Flag(fileFlag).Value.String(); path != "" {
-		return l.loadFile(path)
+	if path := command.Flag(fileFlag).Value.String(); path != "" {
+		return loadFile(command, path)
 	}
 	return nil
 }
 
-func (l loader) loadEnvironment(environment []string) error {
+func loadEnvironment(command *cobra.Command) error {
 	known := map[string]*pflag.Flag{}
-	for _, flag := range append(defined(l.command), l.command.Flag(fileFlag)) {
-		known[variable(l.command, flag.Name)] = flag
+	for _, flag := range append(defined(command), command.Flag(fileFlag)) {
+		known[variable(command, flag.Name)] = flag
 	}
-	for _, assignment := range environment {
+	for _, assignment := range os.Environ() {
 		name, value, _ := strings.Cut(assignment, "=")
-		if !strings.HasPrefix(name, variable(l.command, "")) || value == "" {
+		if !strings.HasPrefix(name, variable(command, "")) || value == "" {
 			continue
 		}
 		flag := known[name]
@@ -83,7 +81,7 @@ func (l loader) loadEnvironment(environment []string) error {
 		if repeats(flag) {
 			values = strings.Fields(value)
 		}
-		if err := l.set(flag, "$"+name, values); err != nil {
+		if err := set(flag, "$"+name, values); err != nil {
 			return fmt.Errorf("$%s: %w", name, err)
 		}
 	}
@@ -98,7 +96,7 @@ func repeats(flag *pflag.Flag) bool {
 func isMap(flag *pflag.Flag) bool { return flag.Value.Type() == "stringToString" }
 
 // set leaves alone a flag that a stronger source has set.
-func (l loader) set(flag *pflag.Flag, origin string, values []string) error {
+func set(flag *pflag.Flag, origin string, values []string) error {
 	if flag.Changed {
 		return nil
 	}
@@ -110,7 +108,7 @@ func (l loader) set(flag *pflag.Flag, origin string, values []string) error {
 			return fmt.Errorf("%s cannot be %.80q: %w", flag.Name, value, err)
 		}
 	}
-	flag.Changed, l.origins[flag.Name] = true, origin
+	flag.Changed, flag.Annotations = true, map[string][]string{originKey: {origin}}
 	return nil
 }
 
@@ -122,14 +120,14 @@ var forms = map[string]string{
 var flagName = regexp.MustCompile(`--([a-z][a-z-]*)`)
 
 // locate adds, to an error that names flags, where they were set.
-func (l loader) locate(err error) error {
+func locate(command *cobra.Command, err error) error {
 	if err == nil {
 		return nil
 	}
 	var places []string
 	for _, match := range flagName.FindAllStringSubmatch(err.Error(), -1) {
-		if origin := l.origins[match[1]]; origin != "" {
-			places = append(places, match[1]+" is set by "+origin)
+		if flag := command.Flag(match[1]); flag != nil && flag.Annotations[originKey] != nil {
+			places = append(places, flag.Name+" is set by "+flag.Annotations[originKey][0])
 		}
 	}
 	if len(places) == 0 {

@@ -1,0 +1,204 @@
+//go:build packaged
+
+package packaging
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bobbin-cluster/bobbin/internal/testcluster"
+)
+
+var (
+	managers = []string{"m1", "m2", "m3"}
+	nodes    = []string{"n1", "n2", "n3"}
+	all      = slices.Concat(managers, nodes)
+)
+
+func TestDeployByTheManual(t *testing.T) {
+	pi := testcluster.Example(t, "pi")
+	hosts := newNetwork(t, all...)
+	m1 := hosts["m1"]
+	output := follow(t, hosts, "deploying.md")
+	t.Log(output)
+	if !regexp.MustCompile(`(?m)^n[123]$`).MatchString(output) {
+		t.Error("no task printed its node's name")
+	}
+	awaitHealth(m1)
+	m1.run("systemd-analyze verify /lib/systemd/system/bobbin-*.service")
+	follow(t, hosts, "monitoring.md")
+	p := startPrometheus(m1)
+	p.await(`count(up{role="manager"} == 1) == 3 and count(up{role="node"} == 1) == 3 and count(up) == 6`)
+
+	stop := keepBusy(m1, pi)
+	hosts["n3"].run(`echo 'host: "fd77::6"' >>/etc/bobbin/nodemanager.yaml`) // Its certificate must follow.
+	for _, name := range all {
+		awaitMoreJobs(m1)
+		hosts[name].run("systemctl restart " + unitOf(name))
+		hosts[name].awaitLog("started", 2)
+		awaitHealth(m1)
+	}
+	p.await(`count(up == 1) == 6 and count(up) == 6`)
+	p.await(`sum(bobbin_nodes{state="running"}) == 3 and sum(bobbin_cluster_capacity_cores) == sum(bobbin_nodemanager_capacity_cores)`)
+	p.await(`sum(bobbin_drivers_tasks_total{outcome="succeeded"}) > 0`)
+	p.checkDashboard()
+	t.Log(m1.run("bobbin top; bobbin doctor"))
+	stop()
+	if firing := p.query(`ALERTS{alertstate="firing",alertname!~"BobbinDiskLow|BobbinLeaderChurn"}`); len(firing) > 0 {
+		t.Errorf("a rolling restart set off %s", firing)
+	}
+
+	hosts["n2"].run("systemctl kill bobbin-nodemanager")
+	p.await(`ALERTS{alertname="BobbinNodeLost",alertstate="firing"}`)
+	hosts["m2"].run("systemctl kill bobbin-resourcemanager")
+	hosts["m3"].run("systemctl kill bobbin-resourcemanager")
+	p.await(`ALERTS{alertname="BobbinNoQuorum",alertstate="firing",job="bobbin"}`)
+	if result := m1.try("bobbin doctor"); result.Code != 1 || !strings.Contains(result.Stdout, "m2:7710 does not answer") {
+		t.Errorf("doctor, without a quorum: %s", result)
+	}
+}
+
+func unitOf(name string) string {
+	if slices.Contains(managers, name) {
+		return "bobbin-resourcemanager"
+	}
+	return "bobbin-nodemanager"
+}
+
+var prompted = regexp.MustCompile(`(?m)^    (all|(?:[mn]\d ?)+)# (.*)$`)
+
+// follow runs a page's commands, each on the hosts that its prompt names.
+func follow(t *testing.T, hosts map[string]*host, page string) (output string) {
+	text, err := os.ReadFile(filepath.Join("../../docs", page))
+	must(t, err)
+	for _, match := range prompted.FindAllStringSubmatch(string(text), -1) {
+		names, command := strings.Fields(match[1]), match[2]
+		if match[1] == "all" {
+			names = all
+		}
+		if strings.HasPrefix(command, "bobbin doctor") {
+			awaitHealth(hosts["m1"]) // A person takes longer to change terminals than a daemon to start.
+		}
+		for _, name := range names {
+			output += hosts[name].run(command)
+		}
+	}
+	return output
+}
+
+func (h *host) awaitLog(text string, times int) {
+	h.t.Helper()
+	testcluster.Eventually(h.t, h.name+" logs "+text, func() bool { return strings.Count(h.run("cat /run/bobbin-*.log"), text) >= times })
+}
+
+func awaitHealth(h *host) {
+	h.t.Helper()
+	var last string
+	defer func() {
+		if h.t.Failed() {
+			h.t.Log(last)
+		}
+	}()
+	testcluster.Eventually(h.t, "three managers and three nodes are well", func() bool {
+		last = h.try("bobbin doctor").Stdout
+		return regexp.MustCompile(`(?s)ok +managers +3 up.*ok +nodes +3 running.*ok +network`).MatchString(last)
+	})
+}
+
+var modes = []string{"client", "cluster"}
+
+// keepBusy runs one job after another in each mode. Each must give the answer of a local run, at its first attempt.
+func keepBusy(h *host, pi string) (stop func()) {
+	want := h.run("bobbin submit --master local " + pi + " 40")
+	var loops []*testcluster.Process
+	for _, mode := range modes {
+		loops = append(loops, h.spawn(fmt.Sprintf(
+			`until [ -e stop ]; do bobbin submit --deploy-mode %s --num-executors 2 %s 40 >>%[1]s.out || { touch failed; exit 1; }; done`, mode, pi)))
+	}
+	h.t.Cleanup(func() {
+		for _, loop := range loops {
+			if h.t.Failed() {
+				h.t.Log(loop.Stderr()[max(0, len(loop.Stderr())-2000):])
+			}
+		}
+	})
+	return func() {
+		h.run("touch stop")
+		for i, loop := range loops {
+			result := loop.Wait()
+			if answers := h.run("cat " + modes[i] + ".out"); result.Code != 0 || strings.ReplaceAll(answers, want, "") != "" {
+				h.t.Errorf("in %s mode, the answers were\n%s%s", modes[i], answers, result)
+			}
+		}
+		var apps []struct {
+			ID, State string
+			Attempts  []json.RawMessage
+		}
+		must(h.t, json.Unmarshal([]byte(h.run("bobbin app list -o json")), &apps))
+		for _, app := range apps {
+			if app.State == "FAILED" || app.State == "KILLED" || len(app.Attempts) != 1 {
+				h.t.Errorf("%s is %s after %d attempts", app.ID, app.State, len(app.Attempts))
+			}
+		}
+		h.t.Logf("%d applications ran", len(apps))
+	}
+}
+
+func awaitMoreJobs(h *host) {
+	h.t.Helper()
+	for _, mode := range modes {
+		answers := func() string { return h.run("[ ! -e failed ]; touch " + mode + ".out; cat " + mode + ".out") }
+		before := answers()
+		testcluster.Eventually(h.t, "a job ends in "+mode+" mode", func() bool { return answers() != before })
+	}
+}
+
+type prometheus struct{ *host }
+
+// startPrometheus runs it on the host's own loopback, on the installed files but at a quicker pace.
+func startPrometheus(h *host) prometheus {
+	server := h.spawn(`sed -i 's/15s/2s/' /etc/prometheus/bobbin/prometheus.yml
+		exec prometheus --config.file=/etc/prometheus/bobbin/prometheus.yml --storage.tsdb.path=tsdb --web.listen-address=127.0.0.1:9090`)
+	h.t.Cleanup(func() {
+		if h.t.Failed() {
+			h.t.Log(server.Stderr(), h.try(`promtool query instant http://127.0.0.1:9090 up`))
+		}
+	})
+	return prometheus{h}
+}
+
+// query returns the series that have a number.
+func (p prometheus) query(expression string) []string {
+	result := p.try("promtool query instant http://127.0.0.1:9090 '" + expression + "'")
+	return slices.DeleteFunc(slices.Collect(strings.Lines(result.Stdout)), func(line string) bool {
+		return !strings.Contains(line, "=>") || strings.Contains(line, "=> NaN")
+	})
+}
+
+func (p prometheus) await(expression string) {
+	p.t.Helper()
+	testcluster.Eventually(p.t, expression, func() bool { return len(p.query(expression)) > 0 })
+}
+
+func (p prometheus) checkDashboard() {
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	must(p.t, json.Unmarshal([]byte(p.run("cat /etc/prometheus/bobbin/dashboard.json")), &dashboard))
+	queries := 0
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			p.await(strings.NewReplacer("$job", "bobbin", "$__rate_interval", "1m").Replace(target.Expr))
+			queries++
+		}
+	}
+	if p.t.Logf("%d queries of the dashboard return data", queries); queries == 0 {
+		p.t.Error("the dashboard has no query")
+	}
+}
