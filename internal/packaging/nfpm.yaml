@@ -17,4 +17,4 @@ contents:
   - {src: bobbin/bin/bobbin, dst: /usr/bin/bobbin}
   - {src: bobbin/etc/bobbin/*, dst: /etc/bobbin/, type: config}
   - {src: bobbin/lib/systemd/system/*, dst: /lib/systemd/system/}
-  - {src: bobbin/share/, dst: /usr/share/}
+  - {src: bobbin/share, dst: /usr/share, type: tree}
