@@ -54,12 +54,16 @@ func (c *connection) handshake(ctx context.Context) (context.Context, error) {
 		return nil, err
 	}
 	if d.qop == qopPrivate {
-		c.stream = &sealedStream{
-			raw: c.stream, in: d.sealer(clientToServer), out: d.sealer(serverToClient), limitBytes: MaxFrameBytes,
-			header: replyHeader(saslHeader(), ipcpb.ReplyHeader_OK), peerHeader: new(ipcpb.CallHeader),
-		}
+		c.seal(d)
 	}
 	return ctx, nil
+}
+
+func (c *connection) seal(d digest) {
+	c.stream = &sealedStream{
+		raw: c.stream, in: d.sealer(clientToServer), out: d.sealer(serverToClient), limitBytes: MaxFrameBytes,
+		header: replyHeader(saslHeader(), ipcpb.ReplyHeader_OK), peerHeader: new(ipcpb.CallHeader),
+	}
 }
 
 func (c *connection) expect(step ipcpb.Sasl_Step) ([]byte, error) {

@@ -157,6 +157,7 @@ var expand = strings.NewReplacer("<LOG_DIR>", "${LOG_DIRS}", "<CPS>", ":", "{{",
 var (
 	reference = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
 	logName   = regexp.MustCompile(`<LOG_DIR>/(\w[\w.-]*)(?:[\s"';]|$)`)
+	toLogs    = regexp.MustCompile(`\s1?>\s*(<LOG_DIR>/[\w.-]+)\s+2>\s*(<LOG_DIR>/[\w.-]+)\s*$`)
 )
 
 // script escapes nothing, as YARN does not: the shell expands the command once within these
@@ -183,6 +184,10 @@ func script(env map[string]string, command string) []byte {
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		export(name)
+	}
+	// With no redirection left in a command, bash makes way for the program, which signals then reach.
+	if match := toLogs.FindStringSubmatch(command); match != nil {
+		command, text = strings.TrimSuffix(command, match[0]), fmt.Appendf(text, "exec >\"%s\" 2>\"%s\"\n", expand(match[1]), expand(match[2]))
 	}
 	return fmt.Appendf(text, "exec bash -c \"%s\"\n", expand(command))
 }

@@ -188,9 +188,12 @@ func (c *converter) switches(q *queue, m mapping) {
 
 // names takes an access list: users, a space, then groups. One space alone is nobody.
 func (c *converter) names(property string) (names []string, set bool) {
-	text := strings.Trim(c.properties[property], "\r\n\t")
-	delete(c.properties, property)
-	if strings.TrimSpace(text) == "*" {
+	text := c.properties[property]
+	trimmed, _ := c.take(property)
+	if trimmed != "" && strings.HasPrefix(strings.TrimLeft(text, " \t"), "\n") {
+		text = trimmed // On a line of its own, the spaces before it are only indentation.
+	}
+	if trimmed == "*" {
 		return []string{"*"}, true
 	}
 	users, groups, _ := strings.Cut(text, " ")
