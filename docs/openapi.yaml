@@ -9,7 +9,7 @@ security: [{bearer: []}, {basic: []}]
 paths:
   /ws/v1/cluster/info:
     get:
-      summary: "This manager. Also served at the root."
+      summary: "This manager. Also served at the root, and at /cluster."
       responses:
         "200":
           description: "`clusterInfo`. Its `haState` is ACTIVE on every manager, since every one serves."
@@ -332,7 +332,10 @@ components:
         id: {type: string}
         user: {type: string}
         name: {type: string}
-        queue: {type: string}
+        queue: {type: string, description: "Its full name, such as root.etl.nightly."}
+        queueUsagePercentage: {type: number, description: Of the queue's guarantee.}
+        clusterUsagePercentage: {type: number}
+        amHostHttpAddress: {type: string, description: Not in listings.}
         trackingUI: {type: string}
         trackingUrl: {type: string}
         diagnostics: {type: string}

@@ -111,6 +111,9 @@ func nodeApplications(c *gateway.Call, n *api.Node) error {
 }
 
 func nodeContainers(c *gateway.Call, n *api.Node) error {
+	if _, err := api.ParseContainerID(c.Var("id")); err != nil && c.Var("id") != "" {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
 	type container struct {
 		ID       string `json:"id"`
 		State    string `json:"state"`

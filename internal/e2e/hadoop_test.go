@@ -1,11 +1,14 @@
 package e2e_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -14,11 +17,12 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
 )
 
+func pair(key, value string) *yarnpb.Pair { return &yarnpb.Pair{Key: &key, Value: &value} }
+
 func TestHadoopLaunchContract(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Nodes: 1})
 	user := newYarnUser(t, c.Shell)
-	pair := func(key, value string) *yarnpb.Pair { return &yarnpb.Pair{Key: &key, Value: &value} }
 	script := c.WriteFile("tell.sh", `printf '[%s]' "$@" "$EARLY" "$CONTAINER_ID"; echo
 grep -ao YARN_AM_RM_TOKEN "$HADOOP_TOKEN_FILE_LOCATION"; grep -o privacy "$HADOOP_CONF_DIR/core-site.xml"; echo "${BOBBIN_TOKEN:-no bearer}"`)
 	id := user.submit(&yarnpb.Submission{MaxAttempts: new(int32(1)), Master: &yarnpb.LaunchContext{
@@ -32,6 +36,34 @@ grep -ao YARN_AM_RM_TOKEN "$HADOOP_TOKEN_FILE_LOCATION"; grep -o privacy "$HADOO
 	wantText(t, user.report(id).GetDiagnostics(), "last words", "7")
 	logs := c.Run("logs", id.Native().String())
 	wantText(t, logs.Stdout+logs.Stderr, "[a$b][late][late:admin][container_e", "YARN_AM_RM_TOKEN\nprivacy\nno bearer\n", "own file")
+}
+
+func TestHadoopFetchesWithTheSubmittersKeys(t *testing.T) {
+	t.Parallel()
+	changed := time.Unix(1_700_000_000, 0)
+	bucket := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("ETag", `"1"`); r.URL.Path == "/bucket/job.sh" && strings.Contains(r.Header.Get("Authorization"), "Credential=submitter/") {
+			http.ServeContent(w, r, "", changed, strings.NewReader("exit 42"))
+		} else {
+			w.WriteHeader(http.StatusForbidden)
+		}
+	}))
+	defer bucket.Close()
+	c := testcluster.Start(t, testcluster.Options{Nodes: 1})
+	user := newYarnUser(t, c.Shell)
+	for key, want := range map[string]string{"submitter": "42", "": "cannot fetch"} {
+		id := user.submit(&yarnpb.Submission{MaxAttempts: new(int32(1)), Master: &yarnpb.LaunchContext{
+			Resources: []*yarnpb.LaunchContext_NamedResource{{Name: new("job"), Resource: &yarnpb.LocalResource{
+				Url: &yarnpb.LocalResource_URL{Scheme: new("s3a"), Host: new("bucket"), Port: new(int32(-1)), Path: new("/job.sh")}, Modified: new(changed.UnixMilli()),
+			}}},
+			Environment: []*yarnpb.Pair{
+				pair("AWS_ENDPOINT_URL", bucket.URL), pair("AWS_REGION", "here"), pair("AWS_ACCESS_KEY_ID", key), pair("AWS_SECRET_ACCESS_KEY", key),
+			},
+			Command: []string{"sh job"},
+		}})
+		testcluster.Eventually(t, "the end", func() bool { return user.report(id).GetState() == yarnpb.ApplicationState_FAILED })
+		wantText(t, user.report(id).GetDiagnostics(), want)
+	}
 }
 
 func TestHadoopMasterAcrossFailover(t *testing.T) {

@@ -125,7 +125,7 @@ func TestRESTThroughAFollower(t *testing.T) {
 	other.base, other.token = node.base, ""
 	other.expect("GET /info", 401)
 
-	admin.expect(`PUT /apps/`+id+`/queue {"queue":"etl"}`, 200, `"etl"`)
+	admin.expect(`PUT /apps/`+id+`/queue {"queue":"etl"}`, 200, `"root.etl"`)
 	admin.expect(`PUT /apps/`+id+`/priority {"priority":"3"}`, 200, `"priority":3`)
 	admin.expect(`PUT /nodes/node1/state {"state":"DECOMMISSIONING"}`, 200, `"state":"DECOMMISSIONING"`)
 	admin.expect(`PUT /apps/`+id+`/state {"state":"KILLED"}`, 200, `"KILLED"`)

@@ -16,6 +16,7 @@ const (
 	InvalidToken  = "org.apache.hadoop.security.token.SecretManager$InvalidToken"
 
 	noSuchMethod   = "org.apache.hadoop.ipc.RpcNoSuchMethodException"
+	unsupported    = "java.lang.UnsupportedOperationException"
 	noSuchProtocol = "org.apache.hadoop.ipc.RpcNoSuchProtocolException"
 	wrongVersion   = "org.apache.hadoop.ipc.RPC$VersionMismatch"
 	serverFault    = "org.apache.hadoop.ipc.RpcServerException"
@@ -50,7 +51,7 @@ func replyHeader(call *ipcpb.CallHeader, status ipcpb.ReplyHeader_Status) *ipcpb
 func failureHeader(call *ipcpb.CallHeader, status ipcpb.ReplyHeader_Status, err error) *ipcpb.ReplyHeader {
 	class, code := ClassOf(err), ipcpb.ReplyHeader_APPLICATION
 	switch {
-	case class == noSuchMethod:
+	case class == noSuchMethod || class == unsupported:
 		code = ipcpb.ReplyHeader_NO_SUCH_METHOD
 	case class == noSuchProtocol:
 		code = ipcpb.ReplyHeader_NO_SUCH_PROTOCOL

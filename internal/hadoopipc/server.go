@@ -5,10 +5,12 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -107,6 +109,8 @@ type connection struct {
 	socket     net.Conn
 	buffer     *bufio.Reader
 	mayBePlain bool
+	// lastUnknown is the latest method that was called in vain.
+	lastUnknown atomic.Pointer[string]
 
 	writing sync.Mutex
 	stream  io.ReadWriter // the socket, or the sealed stream within it
@@ -199,6 +203,16 @@ func (c *connection) answerCalls(ctx context.Context) error {
 	}
 }
 
+// unknownMethod gives Hadoop's own answer first. A client that is set up for failover takes that
+// for a network fault, and would try for a quarter of an hour, so a repeat gets one that is final.
+func (c *connection) unknownMethod(name *ipcpb.MethodHeader) error {
+	class, method := noSuchMethod, fmt.Sprintf("%.200s", name.GetMethod())
+	if last := c.lastUnknown.Swap(&method); last != nil && *last == method {
+		class = unsupported
+	}
+	return Throw(class, "Bobbin has no such method: %s of %s", method, name.GetProtocol())
+}
+
 // answer fails if the connection should end.
 func (c *connection) answer(ctx context.Context, header *ipcpb.CallHeader, name *ipcpb.MethodHeader, f frame) error {
 	var reply proto.Message
@@ -207,7 +221,7 @@ func (c *connection) answer(ctx context.Context, header *ipcpb.CallHeader, name 
 	case methods == nil:
 		err = Throw(noSuchProtocol, "Unknown protocol: %.200s", name.GetProtocol())
 	case methods[name.GetMethod()] == nil:
-		err = Throw(noSuchMethod, "Bobbin does not support the method %.200s of %s", name.GetMethod(), name.GetProtocol())
+		err = c.unknownMethod(name)
 	default:
 		reply, err = methods[name.GetMethod()](ctx, func(request proto.Message) error { return f.take(request) })
 	}

@@ -123,6 +123,9 @@ func TestFailedCallsLeaveTheConnectionOpen(t *testing.T) {
 			t.Errorf("%v: got %s: %v", call, ClassOf(err), err)
 		}
 	}
+	if err := c.Call("test", "other", alice, new(Token)); ClassOf(err) != unsupported {
+		t.Errorf("a client that tries again got %s", ClassOf(err))
+	}
 	echo(t, c, nil)
 }
 

@@ -24,12 +24,15 @@ import (
 
 // What a launch adds to its container's folder.
 const (
-	scriptFile      = ".hadoop/launch.sh"
-	credentialsFile = ".hadoop/credentials"
-	confDir         = ".hadoop/conf"
-	logDir          = ".hadoop/logs"
-	localDir        = ".hadoop/local"
+	scriptFile = ".hadoop/launch.sh"
+	tokensFile = ".hadoop/container_tokens" //nolint:gosec // It is only the name.
+	confDir    = ".hadoop/conf"
+	logDir     = ".hadoop/logs"
+	localDir   = ".hadoop/local"
 )
+
+// confVariable names the folder in which a master that brings no settings of its own finds the managers.
+const confVariable = "HADOOP_CONF_DIR"
 
 // Launcher keeps YARN's contract with a container on one node.
 type Launcher struct {
@@ -45,7 +48,7 @@ func NewLauncher(info *api.NodeInfo, env map[string]string) *Launcher {
 	l := &Launcher{
 		fixed:   map[string]string{"NM_HOST": info.GetHost(), "NM_PORT": port, "NM_HTTP_PORT": httpPort},
 		missing: map[string]string{},
-		hasConf: env["HADOOP_CONF_DIR"] != "",
+		hasConf: env[confVariable] != "",
 	}
 	if java, err := exec.LookPath("java"); err == nil && env["JAVA_HOME"] == "" {
 		if java, err = filepath.EvalSymlinks(java); err == nil {
@@ -73,7 +76,7 @@ func (l *Launcher) Translate(claims *api.TokenClaims, spec *api.LaunchSpec) (*ap
 	if err != nil {
 		return nil, err
 	}
-	plain := &api.LaunchSpec{Argv: []string{"bash", scriptFile}, Env: l.environment(claims)}
+	plain := &api.LaunchSpec{Argv: []string{"bash", scriptFile}, Env: l.environment(claims, spec)}
 	own := map[string]string{}
 	for _, variable := range context.GetEnvironment() {
 		if name := variable.GetKey(); slices.Contains(storage.Variables, name) && !strings.ContainsAny(variable.GetValue(), "${<") {
@@ -89,29 +92,30 @@ func (l *Launcher) Translate(claims *api.TokenClaims, spec *api.LaunchSpec) (*ap
 	inline := func(name string, content []byte) {
 		plain.Files = append(plain.Files, &api.LocalFile{Name: name, Content: content})
 	}
-	inline(credentialsFile, credentials)
-	inline(scriptFile, script(own, strings.Join(context.GetCommand(), " ")))
-	if !l.hasConf && plain.Env["HADOOP_CONF_DIR"] == "" && len(launch.GetConfiguration()) > 0 {
-		plain.Env["HADOOP_CONF_DIR"] = inFolder(confDir)
+	inline(tokensFile, credentials)
+	if !l.hasConf && plain.Env[confVariable]+own[confVariable] == "" && len(launch.GetConfiguration()) > 0 {
+		own[confVariable] = "$PWD/" + confDir
 		for _, file := range launch.GetConfiguration() {
 			inline(path.Join(confDir, file.GetKey()), []byte(file.GetValue()))
 		}
 	}
+	inline(scriptFile, script(own, strings.Join(context.GetCommand(), " ")))
 	return plain, nil
 }
 
 func inFolder(name string) string { return api.ContainerDirPlaceholder + "/" + name }
 
 // environment holds the variables that an application cannot override.
-func (l *Launcher) environment(claims *api.TokenClaims) map[string]string {
+func (l *Launcher) environment(claims *api.TokenClaims, spec *api.LaunchSpec) map[string]string {
 	env := map[string]string{
 		"CONTAINER_ID": claims.GetContainerId(), "USER": claims.GetUser(), "LOGNAME": claims.GetUser(), "PWD": api.ContainerDirPlaceholder,
 		"LOCAL_DIRS": inFolder(localDir), "LOCAL_USER_DIRS": inFolder(localDir), "LOG_DIRS": inFolder(logDir),
-		"HADOOP_TOKEN_FILE_LOCATION": inFolder(credentialsFile),
+		"HADOOP_TOKEN_FILE_LOCATION": inFolder(tokensFile),
 	}
 	maps.Copy(env, l.fixed)
 	if claims.GetRole() == api.ContainerRole_CONTAINER_ROLE_MASTER {
 		env["APPLICATION_WEB_PROXY_BASE"] = "/proxy/" + claims.GetApplicationId()
+		env[yarnpb.SubmitTimeVariable] = spec.GetEnv()[yarnpb.SubmitTimeVariable]
 	}
 	return env
 }

@@ -15,7 +15,7 @@ func (d *Door) attemptReport(app *api.Application, attempt *api.Attempt) *yarnpb
 	id, _ := api.ParseApplicationID(app.GetId())
 	report := &yarnpb.AttemptReport{
 		Id:   yarnpb.NewAttemptID(api.AttemptID{Application: id, Number: uint32(attempt.GetNumber())}),
-		Host: new(unknown), Port: new(int32(-1)), State: attemptState(app, attempt).Enum(), Master: yarnpb.NewContainerID(attempt.GetMasterContainerId()),
+		Host: new(unknown), Port: new(int32(-1)), State: AttemptState(app, attempt).Enum(), Master: yarnpb.NewContainerID(attempt.GetMasterContainerId()),
 		TrackingUrl: new(d.config.ProxyURL(app.GetId())), OriginalTrackingUrl: new(cmp.Or(attempt.GetTrackingUrl(), unknown)),
 		Diagnostics: &attempt.Diagnostics, Started: &attempt.StartedMs, Finished: &attempt.FinishedMs,
 	}
@@ -23,17 +23,18 @@ func (d *Door) attemptReport(app *api.Application, attempt *api.Attempt) *yarnpb
 		report.Host, report.Port = &attempt.Host, &attempt.RpcPort
 	}
 	if attempt == app.LastAttempt() && app.GetState().Ended() {
-		report.Diagnostics = &app.Diagnostics
+		report.Diagnostics, report.OriginalTrackingUrl = &app.Diagnostics, new(cmp.Or(app.GetTrackingUrl(), unknown))
 	}
 	return report
 }
 
-func attemptState(app *api.Application, attempt *api.Attempt) yarnpb.AttemptReport_State {
+// AttemptState is YARN's state of one of an application's attempts.
+func AttemptState(app *api.Application, attempt *api.Attempt) yarnpb.AttemptReport_State {
 	switch {
 	case attempt != app.LastAttempt():
 		return yarnpb.AttemptReport_FAILED
 	case app.GetState().Ended():
-		return yarnpb.AttemptReport_State(yarnpb.AttemptReport_State_value[ApplicationState(app).String()])
+		return yarnpb.AttemptReport_State(yarnpb.AttemptReport_State_value[applicationState(app).String()])
 	case attempt.GetRegistered():
 		return yarnpb.AttemptReport_RUNNING
 	case attempt.GetMasterContainerId() != "" || app.GetUnmanaged():

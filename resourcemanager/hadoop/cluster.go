@@ -96,7 +96,7 @@ func (d *Door) queueTree(ctx context.Context) (queueTree, error) {
 	listed, err := d.config.Service.ListQueues(ctx, &api.ListQueuesRequest{})
 	tree := queueTree{listed.GetQueues(), map[string]*api.QueueStatus{}}
 	for _, q := range tree.all {
-		tree.byPath[queuePath(q.GetName())] = q
+		tree.byPath[QueuePath(q.GetName())] = q
 	}
 	return tree, err
 }
@@ -117,7 +117,7 @@ func ratio(part, whole float64) *float32 {
 
 // info describes a queue and so many levels below it.
 func (t queueTree) info(q *api.QueueStatus, levels int) *yarnpb.QueueInfo {
-	path := queuePath(q.GetName())
+	path := QueuePath(q.GetName())
 	dot := strings.LastIndexByte(path, '.')
 	parent, state := cmp.Or(t.byPath[path[:max(dot, 0)]], q), yarnpb.QueueInfo_RUNNING
 	if q.GetStopped() {
@@ -127,7 +127,7 @@ func (t queueTree) info(q *api.QueueStatus, levels int) *yarnpb.QueueInfo {
 	amounts := func(r *api.Resources) (mib, cores *int64) {
 		return new(r.GetMemoryBytes() / units.MiB), new(r.GetCores())
 	}
-	s.AvailableMib, s.AvailableCores = amounts(t.headroom(q))
+	s.AvailableMib, s.AvailableCores = amounts(q.GetGuarantee().Minus(q.GetUsed()))
 	s.AllocatedMib, s.AllocatedCores = amounts(q.GetUsed())
 	s.PendingMib, s.PendingCores = amounts(q.GetPending())
 	s.ReservedMib, s.ReservedCores = amounts(q.GetReserved())
@@ -135,15 +135,18 @@ func (t queueTree) info(q *api.QueueStatus, levels int) *yarnpb.QueueInfo {
 		Name: new(path[dot+1:]), Path: &path, State: &state, Statistics: s, Labels: []string{"*"},
 		Capacity: ratio(q.GetGuaranteeShare(), parent.GetGuaranteeShare()), MaximumCapacity: ratio(q.GetMaximumShare(), parent.GetMaximumShare()),
 		CurrentCapacity: ratio(q.GetUsedShare(), q.GetGuaranteeShare()), Weight: new(float32(-1)), MaxRunning: new(int32(math.MaxInt32)),
-		Scheduler: new("CapacityScheduler"), // Clients choose by it which fields to show.
+		OwnPreemptionDisabled: new(true),
+		Scheduler:             new("CapacityScheduler"), // Clients choose by it which fields to show.
 	}
 	for _, setting := range q.GetSettings() {
 		if count, err := strconv.ParseInt(setting.GetValue(), 10, 32); err == nil && setting.GetName() == "max-running" {
 			info.MaxRunning = new(int32(count))
+		} else if setting.GetName() == "preemptible" {
+			info.PreemptionDisabled = new(setting.GetValue() != "true")
 		}
 	}
 	for _, child := range t.all {
-		if name, below := strings.CutPrefix(queuePath(child.GetName()), path+"."); below && levels > 0 && !strings.Contains(name, ".") {
+		if name, below := strings.CutPrefix(QueuePath(child.GetName()), path+"."); below && levels > 0 && !strings.Contains(name, ".") {
 			info.Children = append(info.Children, t.info(child, levels-1))
 		}
 	}

@@ -83,7 +83,7 @@ func (d *Door) register(ctx context.Context, request *yarnpb.RegisterRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	reply := &yarnpb.RegisterReply{Largest: yarnpb.NewResource(largest), Queue: new(queuePath(s.registered.GetQueue())), ScheduledResources: []int32{0, 1}}
+	reply := &yarnpb.RegisterReply{Largest: yarnpb.NewResource(largest), Queue: new(QueuePath(s.registered.GetQueue())), ScheduledResources: []int32{0, 1}}
 	addType := func(name, unit string) {
 		reply.ResourceTypes = append(reply.ResourceTypes, &yarnpb.ResourceType{Name: &name, Unit: &unit, Kind: new(int32(0))})
 	}

@@ -119,7 +119,7 @@ func (s *session) translate(request *yarnpb.AllocateRequest) (*api.AllocateReque
 	}
 	if p := float64(request.GetProgress()); !math.IsNaN(p) {
 		if percent := int64(math.Round(100 * max(0, min(p, 1)))); percent != s.percent {
-			s.percent, native.Progress = percent, &api.Progress{Items: []*api.ProgressItem{{Label: "percent", Done: percent, Total: 100}}}
+			s.percent, native.Progress = percent, &api.Progress{Items: []*api.ProgressItem{{Label: "percent, as its master reports", Done: percent, Total: 100}}}
 		}
 	}
 	return native, nil
@@ -205,7 +205,7 @@ func (s *session) describeCluster(reply *yarnpb.AllocateReply, cluster *overview
 		}
 	}
 	reply.Nodes = &running
-	reply.Headroom = yarnpb.NewResource(cluster.queues.headroom(cluster.queues.byPath[queuePath(s.registered.GetQueue())]))
+	reply.Headroom = yarnpb.NewResource(cluster.queues.headroom(cluster.queues.byPath[QueuePath(s.registered.GetQueue())]))
 }
 
 func (s *session) announcePreemption(reply *yarnpb.AllocateReply) {

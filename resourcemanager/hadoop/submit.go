@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -50,30 +51,26 @@ func (d *Door) newApplication(ctx context.Context, _ *yarnpb.Empty) (*yarnpb.New
 }
 
 func (d *Door) submit(ctx context.Context, request *yarnpb.SubmitRequest) (*yarnpb.Empty, error) {
-	return &yarnpb.Empty{}, d.Submit(ctx, request.GetSubmission())
-}
-
-// Submit accepts an application under an id that the caller has reserved. Its error is a gRPC
-// status or a [hadoopipc.Exception].
-func (d *Door) Submit(ctx context.Context, submission *yarnpb.Submission) error {
 	managers, err := d.managers.get(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	spec, err := applicationSpec(submission, hadoopconf.Reachable(managers))
+	spec, err := Spec(request.GetSubmission(), managers)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = audit.Call(ctx, d.config.Audit, d.config.Service.Submit, &api.SubmitRequest{ApplicationId: submission.GetApplication().Native().String(), Spec: spec})
+	id := request.GetSubmission().GetApplication().Native().String()
+	_, err = audit.Call(ctx, d.config.Audit, d.config.Service.Submit, &api.SubmitRequest{ApplicationId: id, Spec: spec})
 	if status.Code(err) == codes.InvalidArgument {
 		if largest, _ := d.largest(ctx, spec.GetQueue()); largest != nil && !spec.GetMaster().GetSize().FitsIn(largest) {
-			return hadoopipc.Throw(invalidAsk, "%s", status.Convert(err).Message())
+			return nil, hadoopipc.Throw(invalidAsk, "%s", status.Convert(err).Message())
 		}
 	}
-	return err
+	return &yarnpb.Empty{}, err
 }
 
-func applicationSpec(s *yarnpb.Submission, managers []*api.Manager) (*api.ApplicationSpec, error) {
+// Spec translates a submission, for a cluster of these managers.
+func Spec(s *yarnpb.Submission, managers []*api.Manager) (*api.ApplicationSpec, error) {
 	spec := &api.ApplicationSpec{
 		Name: s.GetName(), Type: s.GetType(), Priority: s.GetPriority().GetValue(), Tags: s.GetTags(),
 		MaxAttempts: max(0, min(s.GetMaxAttempts(), maxAttempts)), Labels: labels(s.GetLabel()),
@@ -88,7 +85,7 @@ func applicationSpec(s *yarnpb.Submission, managers []*api.Manager) (*api.Applic
 		}
 	}
 	launch := &yarnpb.Launch{Context: s.GetMaster()}
-	if len(managers) > 0 {
+	if managers = hadoopconf.Reachable(managers); len(managers) > 0 {
 		spec.Labels = append(spec.Labels, yarnpb.Service)
 		site := hadoopconf.Site(managers)
 		for _, name := range slices.Sorted(maps.Keys(site)) {
@@ -109,6 +106,7 @@ func applicationSpec(s *yarnpb.Submission, managers []*api.Manager) (*api.Applic
 		return nil, hadoopipc.Throw(invalidAsk, "the submission gives no size for its master")
 	}
 	spec.Master = &api.ContainerTemplate{Size: containerSize(size), Launch: launch.Spec()}
+	spec.Master.Launch.Env = map[string]string{yarnpb.SubmitTimeVariable: strconv.FormatInt(time.Now().UnixMilli(), 10)}
 	return spec, s.GetMaster().Check()
 }
 
@@ -182,14 +180,11 @@ var signals = map[yarnpb.ContainerRequest_Signal]int32{
 }
 
 func (d *Door) signal(ctx context.Context, request *yarnpb.ContainerRequest) (*yarnpb.Empty, error) {
-	if _, err := d.container(ctx, request); err != nil {
-		return nil, err
-	}
 	_, err := audit.Call(ctx, d.config.Audit, d.config.Service.SignalContainer, &api.ContainerSignal{
 		ContainerId: request.GetContainer().Native().String(), Signal: signals[request.GetSignal()],
 	})
 	if status.Code(err) == codes.NotFound {
-		err = hadoopipc.Throw(containerNotFound, "%s", status.Convert(err).Message())
+		err = yarnpb.Refuse("%s", status.Convert(err).Message())
 	}
 	return &yarnpb.Empty{}, err
 }

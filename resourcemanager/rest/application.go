@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/gateway"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/hadoop"
 )
 
 type application struct {
@@ -42,6 +43,10 @@ type application struct {
 	MemorySeconds     int64   `json:"memorySeconds"`
 	CoreSeconds       int64   `json:"vcoreSeconds"`
 	Unmanaged         bool    `json:"unmanagedApplication"`
+	OfQueue           float64 `json:"queueUsagePercentage"`
+	OfCluster         float64 `json:"clusterUsagePercentage"`
+	// MasterHTTP costs a call, so listings lack it.
+	MasterHTTP string `json:"amHostHttpAddress,omitempty"`
 
 	// Bobbin's own.
 	ExitCode          *int32              `json:"exitCode,omitempty"`
@@ -50,12 +55,12 @@ type application struct {
 	Stages            []describe.Progress `json:"stages,omitempty"`
 }
 
-func newApplication(r *http.Request, a *api.Application) application {
+func newApplication(r *http.Request, a *api.Application, queues []*api.QueueStatus) application {
 	id, _ := api.ParseApplicationID(a.Id)
 	described := describe.NewApplication(a)
 	app := application{
-		ID: a.Id, User: a.User, Name: a.Name, Queue: a.Queue, State: a.State.Text(), FinalStatus: a.FinalStatus.Text(),
-		Progress: percentDone(a), TrackingUI: "UNASSIGNED", TrackingURL: origin(r) + "/proxy/" + a.Id + "/", Diagnostics: a.Diagnostics,
+		ID: a.Id, User: a.User, Name: a.Name, Queue: hadoop.QueuePath(a.Queue), State: a.State.Text(), FinalStatus: a.FinalStatus.Text(),
+		Progress: 100 * hadoop.Progress(a), TrackingUI: "UNASSIGNED", TrackingURL: origin(r) + "/proxy/" + a.Id + "/", Diagnostics: a.Diagnostics,
 		ClusterID: id.Cluster, Type: a.Type, Tags: strings.Join(a.Tags, ","), Priority: a.Priority,
 		StartedTime: a.SubmittedMs, LaunchTime: a.StartedMs, FinishedTime: a.FinishedMs,
 		ElapsedTime: cmp.Or(a.FinishedMs, time.Now().UnixMilli()) - a.SubmittedMs,
@@ -64,6 +69,7 @@ func newApplication(r *http.Request, a *api.Application) application {
 		ExitCode: described.ExitCode, WaitingReason: cmp.Or(a.WaitingReason, a.Progress.GetWaitingReason()),
 		PendingContainers: a.PendingContainers, Stages: described.Progress,
 	}
+	app.OfQueue, app.OfCluster = hadoop.Percentages(a, queues)
 	if master := a.LastAttempt().GetMasterContainerId(); master != "" {
 		app.MasterLogs = logsLink(r, a.Id, master)
 	}
@@ -79,17 +85,6 @@ func mebibytes(r *api.Resources) int64 { return r.GetMemoryBytes() / units.MiB }
 
 func logsLink(r *http.Request, application, container string) string {
 	return origin(r) + Root + "/apps/" + application + "/logs?container=" + container
-}
-
-func percentDone(a *api.Application) float64 {
-	if a.State.Ended() {
-		return 100
-	}
-	var done, total int64
-	for _, item := range a.Progress.GetItems() {
-		done, total = done+item.Done, total+item.Total
-	}
-	return 100 * float64(done) / float64(max(total, 1))
 }
 
 func applicationID(c *gateway.Call) (string, error) {
@@ -117,18 +112,40 @@ func view[T any](withContainers bool, part func(*gateway.Call, *api.Application)
 	}
 }
 
+func getApplication(c *gateway.Call) error {
+	found, err := find(c, &api.GetApplicationRequest{})
+	if err != nil {
+		return err
+	}
+	queues, err := c.Cluster.Queues(c.Context())
+	if err != nil {
+		return err
+	}
+	app := newApplication(c.Request, found, queues)
+	app.MasterHTTP = masterHTTP(c, found.LastAttempt())
+	return c.Reply(http.StatusOK, wrap("app", app))
+}
+
+// masterHTTP is the web address of an attempt's node. There is none before it is placed, or once the node is forgotten.
+func masterHTTP(c *gateway.Call, t *api.Attempt) string {
+	if t.GetNodeId() == "" {
+		return ""
+	}
+	n, _ := c.Cluster.NodeStatus(c.Context(), t.GetNodeId())
+	return n.GetInfo().GetHttpAddress()
+}
+
 var (
-	getApplication = view(false, func(c *gateway.Call, a *api.Application) map[string]application {
-		return wrap("app", newApplication(c.Request, a))
+	getState = view(false, func(_ *gateway.Call, a *api.Application) map[string]string { return wrap("state", a.State.Text()) })
+	getQueue = view(false, func(_ *gateway.Call, a *api.Application) map[string]string {
+		return wrap("queue", hadoop.QueuePath(a.Queue))
 	})
-	getState    = view(false, func(_ *gateway.Call, a *api.Application) map[string]string { return wrap("state", a.State.Text()) })
-	getQueue    = view(false, func(_ *gateway.Call, a *api.Application) map[string]string { return wrap("queue", a.Queue) })
 	getPriority = view(false, func(_ *gateway.Call, a *api.Application) map[string]int32 { return wrap("priority", a.Priority) })
 	containers  = view(true, func(_ *gateway.Call, a *api.Application) map[string][]describe.Container {
 		return wrap("containers", describe.Each(a.Containers, describe.NewContainer))
 	})
 	attempts = view(false, func(c *gateway.Call, a *api.Application) map[string]map[string][]attempt {
-		return wrapList("appAttempts", "appAttempt", describe.Each(a.Attempts, func(t *api.Attempt) attempt { return newAttempt(c.Request, a, t) }))
+		return wrapList("appAttempts", "appAttempt", describe.Each(a.Attempts, func(t *api.Attempt) attempt { return newAttempt(c, a, t) }))
 	})
 )
 
@@ -139,18 +156,21 @@ type attempt struct {
 	FinishedTime int64  `json:"finishedTime"`
 	ContainerID  string `json:"containerId"`
 	NodeID       string `json:"nodeId"`
+	NodeHTTP     string `json:"nodeHttpAddress"`
+	State        string `json:"appAttemptState"`
 	LogsLink     string `json:"logsLink"`
 	Diagnostics  string `json:"diagnostics,omitempty"`
 }
 
-func newAttempt(r *http.Request, a *api.Application, t *api.Attempt) attempt {
+func newAttempt(c *gateway.Call, a *api.Application, t *api.Attempt) attempt {
 	id, _ := api.ParseApplicationID(a.Id)
 	described := attempt{
 		ID: t.Number, AttemptID: api.AttemptID{Application: id, Number: uint32(t.Number)}.String(),
 		StartTime: t.StartedMs, FinishedTime: t.FinishedMs, ContainerID: t.MasterContainerId, NodeID: t.NodeId, Diagnostics: t.Diagnostics,
+		NodeHTTP: masterHTTP(c, t), State: hadoop.AttemptState(a, t).String(),
 	}
 	if t.MasterContainerId != "" {
-		described.LogsLink = logsLink(r, a.Id, t.MasterContainerId)
+		described.LogsLink = logsLink(c.Request, a.Id, t.MasterContainerId)
 	}
 	return described
 }

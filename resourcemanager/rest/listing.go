@@ -113,8 +113,12 @@ func listApplications(c *gateway.Call) error {
 		return p.err
 	}
 	apps, err := c.Cluster.List(c.Context(), &api.ListApplicationsRequest{
-		User: p.Get("user"), Queue: p.Get("queue"), States: stateFilter(p.list("states", "state")),
+		User: p.Get("user"), Queue: strings.TrimPrefix(p.Get("queue"), "root."), States: stateFilter(p.list("states", "state")),
 	})
+	if err != nil {
+		return err
+	}
+	queues, err := c.Cluster.Queues(c.Context())
 	if err != nil {
 		return err
 	}
@@ -128,7 +132,7 @@ func listApplications(c *gateway.Call) error {
 			apps[i] = cmp.Or(explained, a)
 		}
 	}
-	return c.Reply(http.StatusOK, wrapList("apps", "app", describe.Each(apps, func(a *api.Application) application { return newApplication(c.Request, a) })))
+	return c.Reply(http.StatusOK, wrapList("apps", "app", describe.Each(apps, func(a *api.Application) application { return newApplication(c.Request, a, queues) })))
 }
 
 type statistic struct {

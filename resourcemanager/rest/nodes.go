@@ -50,6 +50,8 @@ type node struct {
 	AvailableCores   int64    `json:"availableVirtualCores"`
 	Labels           []string `json:"nodeLabels,omitempty"`
 	Total            resource `json:"totalResource"`
+	Used             resource `json:"usedResource"`
+	Available        resource `json:"availableResource"`
 
 	// Bobbin's own.
 	BobbinState string `json:"bobbinState"`
@@ -62,7 +64,8 @@ func newNode(n *api.Node) node {
 		ID: info.GetId(), Rack: info.GetRack(), State: nodeState(n.State), HostName: info.GetHost(), HTTPAddress: info.GetHttpAddress(),
 		LastHealthUpdate: n.LastHeardMs, Version: info.GetVersion(), HealthReport: n.Health.GetProblem(), Containers: n.LiveContainers,
 		UsedMemory: used.Memory, AvailableMemory: total.Memory - used.Memory, UsedCores: used.Cores, AvailableCores: total.Cores - used.Cores,
-		Labels: info.GetLabels(), Total: total, BobbinState: n.State.Text(), Isolation: info.GetIsolation(),
+		Labels: info.GetLabels(), Total: total, Used: used, Available: newResource(info.GetCapacity().Minus(n.Allocated)),
+		BobbinState: n.State.Text(), Isolation: info.GetIsolation(),
 	}
 }
 

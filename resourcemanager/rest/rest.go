@@ -68,6 +68,8 @@ func Mount(router *mux.Router, config Config) {
 		router.Handle(Root+route.path, handler).Methods(route.method)
 		router.Handle(Root+route.path+"/", handler).Methods(route.method)
 	}
+	// Clients find the active manager by the address of YARN's front page.
+	router.Handle("/cluster", config.Pool.Serve(config.Credential, s.info)).Methods(http.MethodGet)
 }
 
 // wrap puts a body under one key, as YARN does with most.

@@ -167,9 +167,9 @@ func ExitStatus(exit *api.Exit) int32 {
 
 // NewContainerStatus describes a container that has ended or, with a nil exit, runs.
 func NewContainerStatus(id string, exit *api.Exit) *ContainerStatus {
-	state := ContainerState_CONTAINER_RUNNING
+	state, step := ContainerState_CONTAINER_RUNNING, ContainerStatus_RUNNING
 	if exit != nil {
-		state = ContainerState_CONTAINER_COMPLETE
+		state, step = ContainerState_CONTAINER_COMPLETE, ContainerStatus_DONE
 	}
-	return &ContainerStatus{Id: NewContainerID(id), State: &state, Diagnostics: new(exit.GetDiagnostics()), ExitStatus: new(ExitStatus(exit))}
+	return &ContainerStatus{Id: NewContainerID(id), State: &state, Step: &step, Diagnostics: new(exit.GetDiagnostics()), ExitStatus: new(ExitStatus(exit))}
 }

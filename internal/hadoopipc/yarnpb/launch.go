@@ -14,6 +14,9 @@ import (
 // nodes that have a Hadoop port, which keeps Hadoop applications off the others.
 const Service = "hadoop"
 
+// SubmitTimeVariable tells a master when its application was submitted.
+const SubmitTimeVariable = "APP_SUBMIT_TIME_ENV"
+
 const maxVariables = 4096
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)

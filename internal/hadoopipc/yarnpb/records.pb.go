@@ -356,6 +356,62 @@ func (LocalResource_Type) EnumDescriptor() ([]byte, []int) {
 	return file_internal_hadoopipc_yarnpb_records_proto_rawDescGZIP(), []int{9, 0}
 }
 
+type ContainerStatus_Step int32
+
+const (
+	ContainerStatus_RUNNING ContainerStatus_Step = 2
+	ContainerStatus_DONE    ContainerStatus_Step = 5
+)
+
+// Enum value maps for ContainerStatus_Step.
+var (
+	ContainerStatus_Step_name = map[int32]string{
+		2: "RUNNING",
+		5: "DONE",
+	}
+	ContainerStatus_Step_value = map[string]int32{
+		"RUNNING": 2,
+		"DONE":    5,
+	}
+)
+
+func (x ContainerStatus_Step) Enum() *ContainerStatus_Step {
+	p := new(ContainerStatus_Step)
+	*p = x
+	return p
+}
+
+func (x ContainerStatus_Step) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ContainerStatus_Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_internal_hadoopipc_yarnpb_records_proto_enumTypes[5].Descriptor()
+}
+
+func (ContainerStatus_Step) Type() protoreflect.EnumType {
+	return &file_internal_hadoopipc_yarnpb_records_proto_enumTypes[5]
+}
+
+func (x ContainerStatus_Step) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *ContainerStatus_Step) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = ContainerStatus_Step(num)
+	return nil
+}
+
+// Deprecated: Use ContainerStatus_Step.Descriptor instead.
+func (ContainerStatus_Step) EnumDescriptor() ([]byte, []int) {
+	return file_internal_hadoopipc_yarnpb_records_proto_rawDescGZIP(), []int{13, 0}
+}
+
 type AttemptReport_State int32
 
 const (
@@ -398,11 +454,11 @@ func (x AttemptReport_State) String() string {
 }
 
 func (AttemptReport_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_hadoopipc_yarnpb_records_proto_enumTypes[5].Descriptor()
+	return file_internal_hadoopipc_yarnpb_records_proto_enumTypes[6].Descriptor()
 }
 
 func (AttemptReport_State) Type() protoreflect.EnumType {
-	return &file_internal_hadoopipc_yarnpb_records_proto_enumTypes[5]
+	return &file_internal_hadoopipc_yarnpb_records_proto_enumTypes[6]
 }
 
 func (x AttemptReport_State) Number() protoreflect.EnumNumber {
@@ -454,11 +510,11 @@ func (x QueueInfo_State) String() string {
 }
 
 func (QueueInfo_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_hadoopipc_yarnpb_records_proto_enumTypes[6].Descriptor()
+	return file_internal_hadoopipc_yarnpb_records_proto_enumTypes[7].Descriptor()
 }
 
 func (QueueInfo_State) Type() protoreflect.EnumType {
-	return &file_internal_hadoopipc_yarnpb_records_proto_enumTypes[6]
+	return &file_internal_hadoopipc_yarnpb_records_proto_enumTypes[7]
 }
 
 func (x QueueInfo_State) Number() protoreflect.EnumNumber {
@@ -1399,6 +1455,7 @@ type ContainerStatus struct {
 	State         *ContainerState        `protobuf:"varint,2,opt,name=state,enum=bobbin.hadoop.yarn.ContainerState" json:"state,omitempty"`
 	Diagnostics   *string                `protobuf:"bytes,3,opt,name=diagnostics" json:"diagnostics,omitempty"`
 	ExitStatus    *int32                 `protobuf:"varint,4,opt,name=exit_status,json=exitStatus" json:"exit_status,omitempty"`
+	Step          *ContainerStatus_Step  `protobuf:"varint,8,opt,name=step,enum=bobbin.hadoop.yarn.ContainerStatus_Step" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1459,6 +1516,13 @@ func (x *ContainerStatus) GetExitStatus() int32 {
 		return *x.ExitStatus
 	}
 	return 0
+}
+
+func (x *ContainerStatus) GetStep() ContainerStatus_Step {
+	if x != nil && x.Step != nil {
+		return *x.Step
+	}
+	return ContainerStatus_RUNNING
 }
 
 type ContainerReport struct {
@@ -2169,20 +2233,23 @@ type QueueInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
 	// Fractions: of the parent, of the parent, and of its own guarantee.
-	Capacity        *float32              `protobuf:"fixed32,2,opt,name=capacity" json:"capacity,omitempty"`
-	MaximumCapacity *float32              `protobuf:"fixed32,3,opt,name=maximum_capacity,json=maximumCapacity" json:"maximum_capacity,omitempty"`
-	CurrentCapacity *float32              `protobuf:"fixed32,4,opt,name=current_capacity,json=currentCapacity" json:"current_capacity,omitempty"`
-	State           *QueueInfo_State      `protobuf:"varint,5,opt,name=state,enum=bobbin.hadoop.yarn.QueueInfo_State" json:"state,omitempty"`
-	Children        []*QueueInfo          `protobuf:"bytes,6,rep,name=children" json:"children,omitempty"`
-	Applications    []*ApplicationReport  `protobuf:"bytes,7,rep,name=applications" json:"applications,omitempty"`
-	Labels          []string              `protobuf:"bytes,8,rep,name=labels" json:"labels,omitempty"`
-	Statistics      *QueueInfo_Statistics `protobuf:"bytes,10,opt,name=statistics" json:"statistics,omitempty"`
-	Weight          *float32              `protobuf:"fixed32,14,opt,name=weight" json:"weight,omitempty"`
-	Path            *string               `protobuf:"bytes,15,opt,name=path" json:"path,omitempty"`
-	MaxRunning      *int32                `protobuf:"varint,16,opt,name=max_running,json=maxRunning" json:"max_running,omitempty"`
-	Scheduler       *string               `protobuf:"bytes,17,opt,name=scheduler" json:"scheduler,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	Capacity           *float32              `protobuf:"fixed32,2,opt,name=capacity" json:"capacity,omitempty"`
+	MaximumCapacity    *float32              `protobuf:"fixed32,3,opt,name=maximum_capacity,json=maximumCapacity" json:"maximum_capacity,omitempty"`
+	CurrentCapacity    *float32              `protobuf:"fixed32,4,opt,name=current_capacity,json=currentCapacity" json:"current_capacity,omitempty"`
+	State              *QueueInfo_State      `protobuf:"varint,5,opt,name=state,enum=bobbin.hadoop.yarn.QueueInfo_State" json:"state,omitempty"`
+	Children           []*QueueInfo          `protobuf:"bytes,6,rep,name=children" json:"children,omitempty"`
+	Applications       []*ApplicationReport  `protobuf:"bytes,7,rep,name=applications" json:"applications,omitempty"`
+	Labels             []string              `protobuf:"bytes,8,rep,name=labels" json:"labels,omitempty"`
+	Statistics         *QueueInfo_Statistics `protobuf:"bytes,10,opt,name=statistics" json:"statistics,omitempty"`
+	PreemptionDisabled *bool                 `protobuf:"varint,11,opt,name=preemption_disabled,json=preemptionDisabled" json:"preemption_disabled,omitempty"`
+	// Between its own applications.
+	OwnPreemptionDisabled *bool    `protobuf:"varint,13,opt,name=own_preemption_disabled,json=ownPreemptionDisabled" json:"own_preemption_disabled,omitempty"`
+	Weight                *float32 `protobuf:"fixed32,14,opt,name=weight" json:"weight,omitempty"`
+	Path                  *string  `protobuf:"bytes,15,opt,name=path" json:"path,omitempty"`
+	MaxRunning            *int32   `protobuf:"varint,16,opt,name=max_running,json=maxRunning" json:"max_running,omitempty"`
+	Scheduler             *string  `protobuf:"bytes,17,opt,name=scheduler" json:"scheduler,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *QueueInfo) Reset() {
@@ -2276,6 +2343,20 @@ func (x *QueueInfo) GetStatistics() *QueueInfo_Statistics {
 		return x.Statistics
 	}
 	return nil
+}
+
+func (x *QueueInfo) GetPreemptionDisabled() bool {
+	if x != nil && x.PreemptionDisabled != nil {
+		return *x.PreemptionDisabled
+	}
+	return false
+}
+
+func (x *QueueInfo) GetOwnPreemptionDisabled() bool {
+	if x != nil && x.OwnPreemptionDisabled != nil {
+		return *x.OwnPreemptionDisabled
+	}
+	return false
 }
 
 func (x *QueueInfo) GetWeight() float32 {
@@ -2653,6 +2734,8 @@ type ApplicationReport_Usage struct {
 	Needed             *Resource                          `protobuf:"bytes,5,opt,name=needed" json:"needed,omitempty"`
 	MemorySeconds      *int64                             `protobuf:"varint,6,opt,name=memory_seconds,json=memorySeconds" json:"memory_seconds,omitempty"`
 	CoreSeconds        *int64                             `protobuf:"varint,7,opt,name=core_seconds,json=coreSeconds" json:"core_seconds,omitempty"`
+	PercentOfQueue     *float32                           `protobuf:"fixed32,8,opt,name=percent_of_queue,json=percentOfQueue" json:"percent_of_queue,omitempty"`
+	PercentOfCluster   *float32                           `protobuf:"fixed32,9,opt,name=percent_of_cluster,json=percentOfCluster" json:"percent_of_cluster,omitempty"`
 	Seconds            []*ApplicationReport_Usage_Seconds `protobuf:"bytes,12,rep,name=seconds" json:"seconds,omitempty"`
 	PreemptedSeconds   []*ApplicationReport_Usage_Seconds `protobuf:"bytes,13,rep,name=preempted_seconds,json=preemptedSeconds" json:"preempted_seconds,omitempty"`
 	unknownFields      protoimpl.UnknownFields
@@ -2734,6 +2817,20 @@ func (x *ApplicationReport_Usage) GetMemorySeconds() int64 {
 func (x *ApplicationReport_Usage) GetCoreSeconds() int64 {
 	if x != nil && x.CoreSeconds != nil {
 		return *x.CoreSeconds
+	}
+	return 0
+}
+
+func (x *ApplicationReport_Usage) GetPercentOfQueue() float32 {
+	if x != nil && x.PercentOfQueue != nil {
+		return *x.PercentOfQueue
+	}
+	return 0
+}
+
+func (x *ApplicationReport_Usage) GetPercentOfCluster() float32 {
+	if x != nil && x.PercentOfCluster != nil {
+		return *x.PercentOfCluster
 	}
 	return 0
 }
@@ -3128,13 +3225,17 @@ const file_internal_hadoopipc_yarnpb_records_proto_rawDesc = "" +
 	"\bpriority\x18\x05 \x01(\v2\x1c.bobbin.hadoop.yarn.PriorityR\bpriority\x12.\n" +
 	"\x05token\x18\x06 \x01(\v2\x18.bobbin.hadoop.ipc.TokenR\x05token\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\b \x01(\x03R\trequestId\"\xbf\x01\n" +
+	"request_id\x18\b \x01(\x03R\trequestId\"\x9c\x02\n" +
 	"\x0fContainerStatus\x12/\n" +
 	"\x02id\x18\x01 \x01(\v2\x1f.bobbin.hadoop.yarn.ContainerIDR\x02id\x128\n" +
 	"\x05state\x18\x02 \x01(\x0e2\".bobbin.hadoop.yarn.ContainerStateR\x05state\x12 \n" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12\x1f\n" +
 	"\vexit_status\x18\x04 \x01(\x05R\n" +
-	"exitStatus\"\xee\x03\n" +
+	"exitStatus\x12<\n" +
+	"\x04step\x18\b \x01(\x0e2(.bobbin.hadoop.yarn.ContainerStatus.StepR\x04step\"\x1d\n" +
+	"\x04Step\x12\v\n" +
+	"\aRUNNING\x10\x02\x12\b\n" +
+	"\x04DONE\x10\x05\"\xee\x03\n" +
 	"\x0fContainerReport\x12/\n" +
 	"\x02id\x18\x01 \x01(\v2\x1f.bobbin.hadoop.yarn.ContainerIDR\x02id\x120\n" +
 	"\x04size\x18\x02 \x01(\v2\x1c.bobbin.hadoop.yarn.ResourceR\x04size\x12.\n" +
@@ -3149,7 +3250,7 @@ const file_internal_hadoopipc_yarnpb_records_proto_rawDesc = "" +
 	"\x05state\x18\n" +
 	" \x01(\x0e2\".bobbin.hadoop.yarn.ContainerStateR\x05state\x12\x1b\n" +
 	"\tnode_http\x18\v \x01(\tR\bnodeHttp\x12%\n" +
-	"\x0eexecution_type\x18\f \x01(\x05R\rexecutionType\"\xa4\x0e\n" +
+	"\x0eexecution_type\x18\f \x01(\x05R\rexecutionType\"\xfc\x0e\n" +
 	"\x11ApplicationReport\x121\n" +
 	"\x02id\x18\x01 \x01(\v2!.bobbin.hadoop.yarn.ApplicationIDR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
@@ -3178,7 +3279,7 @@ const file_internal_hadoopipc_yarnpb_records_proto_rawDesc = "" +
 	"\fmaster_label\x18\x19 \x01(\tR\vmasterLabel\x12N\n" +
 	"\btimeouts\x18\x1a \x03(\v22.bobbin.hadoop.yarn.ApplicationReport.TimeoutEntryR\btimeouts\x12\x1a\n" +
 	"\blaunched\x18\x1b \x01(\x03R\blaunched\x12\x1c\n" +
-	"\tsubmitted\x18\x1c \x01(\x03R\tsubmitted\x1a\xb2\x04\n" +
+	"\tsubmitted\x18\x1c \x01(\x03R\tsubmitted\x1a\x8a\x05\n" +
 	"\x05Usage\x12\x1e\n" +
 	"\n" +
 	"containers\x18\x01 \x01(\x05R\n" +
@@ -3188,7 +3289,9 @@ const file_internal_hadoopipc_yarnpb_records_proto_rawDesc = "" +
 	"\breserved\x18\x04 \x01(\v2\x1c.bobbin.hadoop.yarn.ResourceR\breserved\x124\n" +
 	"\x06needed\x18\x05 \x01(\v2\x1c.bobbin.hadoop.yarn.ResourceR\x06needed\x12%\n" +
 	"\x0ememory_seconds\x18\x06 \x01(\x03R\rmemorySeconds\x12!\n" +
-	"\fcore_seconds\x18\a \x01(\x03R\vcoreSeconds\x12M\n" +
+	"\fcore_seconds\x18\a \x01(\x03R\vcoreSeconds\x12(\n" +
+	"\x10percent_of_queue\x18\b \x01(\x02R\x0epercentOfQueue\x12,\n" +
+	"\x12percent_of_cluster\x18\t \x01(\x02R\x10percentOfCluster\x12M\n" +
 	"\aseconds\x18\f \x03(\v23.bobbin.hadoop.yarn.ApplicationReport.Usage.SecondsR\aseconds\x12`\n" +
 	"\x11preempted_seconds\x18\r \x03(\v23.bobbin.hadoop.yarn.ApplicationReport.Usage.SecondsR\x10preemptedSeconds\x1a;\n" +
 	"\aSeconds\x12\x1a\n" +
@@ -3245,7 +3348,7 @@ const file_internal_hadoopipc_yarnpb_records_proto_rawDesc = "" +
 	"\x06active\x18\x03 \x01(\x05R\x06active\x12\x12\n" +
 	"\x04lost\x18\x04 \x01(\x05R\x04lost\x12\x1c\n" +
 	"\tunhealthy\x18\x05 \x01(\x05R\tunhealthy\x12(\n" +
-	"\x0fdecommissioning\x18\a \x01(\x05R\x0fdecommissioning\"\xb1\a\n" +
+	"\x0fdecommissioning\x18\a \x01(\x05R\x0fdecommissioning\"\x9a\b\n" +
 	"\tQueueInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bcapacity\x18\x02 \x01(\x02R\bcapacity\x12)\n" +
@@ -3258,7 +3361,9 @@ const file_internal_hadoopipc_yarnpb_records_proto_rawDesc = "" +
 	"\n" +
 	"statistics\x18\n" +
 	" \x01(\v2(.bobbin.hadoop.yarn.QueueInfo.StatisticsR\n" +
-	"statistics\x12\x16\n" +
+	"statistics\x12/\n" +
+	"\x13preemption_disabled\x18\v \x01(\bR\x12preemptionDisabled\x126\n" +
+	"\x17own_preemption_disabled\x18\r \x01(\bR\x15ownPreemptionDisabled\x12\x16\n" +
 	"\x06weight\x18\x0e \x01(\x02R\x06weight\x12\x12\n" +
 	"\x04path\x18\x0f \x01(\tR\x04path\x12\x1f\n" +
 	"\vmax_running\x18\x10 \x01(\x05R\n" +
@@ -3329,7 +3434,7 @@ func file_internal_hadoopipc_yarnpb_records_proto_rawDescGZIP() []byte {
 	return file_internal_hadoopipc_yarnpb_records_proto_rawDescData
 }
 
-var file_internal_hadoopipc_yarnpb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_internal_hadoopipc_yarnpb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
 var file_internal_hadoopipc_yarnpb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_internal_hadoopipc_yarnpb_records_proto_goTypes = []any{
 	(ContainerState)(0),                     // 0: bobbin.hadoop.yarn.ContainerState
@@ -3337,101 +3442,103 @@ var file_internal_hadoopipc_yarnpb_records_proto_goTypes = []any{
 	(FinalStatus)(0),                        // 2: bobbin.hadoop.yarn.FinalStatus
 	(NodeState)(0),                          // 3: bobbin.hadoop.yarn.NodeState
 	(LocalResource_Type)(0),                 // 4: bobbin.hadoop.yarn.LocalResource.Type
-	(AttemptReport_State)(0),                // 5: bobbin.hadoop.yarn.AttemptReport.State
-	(QueueInfo_State)(0),                    // 6: bobbin.hadoop.yarn.QueueInfo.State
-	(*ApplicationID)(nil),                   // 7: bobbin.hadoop.yarn.ApplicationID
-	(*AttemptID)(nil),                       // 8: bobbin.hadoop.yarn.AttemptID
-	(*ContainerID)(nil),                     // 9: bobbin.hadoop.yarn.ContainerID
-	(*NodeID)(nil),                          // 10: bobbin.hadoop.yarn.NodeID
-	(*Resource)(nil),                        // 11: bobbin.hadoop.yarn.Resource
-	(*ResourceType)(nil),                    // 12: bobbin.hadoop.yarn.ResourceType
-	(*Priority)(nil),                        // 13: bobbin.hadoop.yarn.Priority
-	(*Pair)(nil),                            // 14: bobbin.hadoop.yarn.Pair
-	(*LaunchContext)(nil),                   // 15: bobbin.hadoop.yarn.LaunchContext
-	(*LocalResource)(nil),                   // 16: bobbin.hadoop.yarn.LocalResource
-	(*Submission)(nil),                      // 17: bobbin.hadoop.yarn.Submission
-	(*ResourceRequest)(nil),                 // 18: bobbin.hadoop.yarn.ResourceRequest
-	(*Container)(nil),                       // 19: bobbin.hadoop.yarn.Container
-	(*ContainerStatus)(nil),                 // 20: bobbin.hadoop.yarn.ContainerStatus
-	(*ContainerReport)(nil),                 // 21: bobbin.hadoop.yarn.ContainerReport
-	(*ApplicationReport)(nil),               // 22: bobbin.hadoop.yarn.ApplicationReport
-	(*AttemptReport)(nil),                   // 23: bobbin.hadoop.yarn.AttemptReport
-	(*NodeReport)(nil),                      // 24: bobbin.hadoop.yarn.NodeReport
-	(*ClusterMetrics)(nil),                  // 25: bobbin.hadoop.yarn.ClusterMetrics
-	(*QueueInfo)(nil),                       // 26: bobbin.hadoop.yarn.QueueInfo
-	(*Thrown)(nil),                          // 27: bobbin.hadoop.yarn.Thrown
-	(*Resource_Amount)(nil),                 // 28: bobbin.hadoop.yarn.Resource.Amount
-	(*LaunchContext_NamedResource)(nil),     // 29: bobbin.hadoop.yarn.LaunchContext.NamedResource
-	(*LaunchContext_ServiceData)(nil),       // 30: bobbin.hadoop.yarn.LaunchContext.ServiceData
-	(*LocalResource_URL)(nil),               // 31: bobbin.hadoop.yarn.LocalResource.URL
-	(*Submission_Timeout)(nil),              // 32: bobbin.hadoop.yarn.Submission.Timeout
-	(*ApplicationReport_Usage)(nil),         // 33: bobbin.hadoop.yarn.ApplicationReport.Usage
-	(*ApplicationReport_Timeout)(nil),       // 34: bobbin.hadoop.yarn.ApplicationReport.Timeout
-	(*ApplicationReport_TimeoutEntry)(nil),  // 35: bobbin.hadoop.yarn.ApplicationReport.TimeoutEntry
-	(*ApplicationReport_Usage_Seconds)(nil), // 36: bobbin.hadoop.yarn.ApplicationReport.Usage.Seconds
-	(*QueueInfo_Statistics)(nil),            // 37: bobbin.hadoop.yarn.QueueInfo.Statistics
-	(*ipcpb.Token)(nil),                     // 38: bobbin.hadoop.ipc.Token
+	(ContainerStatus_Step)(0),               // 5: bobbin.hadoop.yarn.ContainerStatus.Step
+	(AttemptReport_State)(0),                // 6: bobbin.hadoop.yarn.AttemptReport.State
+	(QueueInfo_State)(0),                    // 7: bobbin.hadoop.yarn.QueueInfo.State
+	(*ApplicationID)(nil),                   // 8: bobbin.hadoop.yarn.ApplicationID
+	(*AttemptID)(nil),                       // 9: bobbin.hadoop.yarn.AttemptID
+	(*ContainerID)(nil),                     // 10: bobbin.hadoop.yarn.ContainerID
+	(*NodeID)(nil),                          // 11: bobbin.hadoop.yarn.NodeID
+	(*Resource)(nil),                        // 12: bobbin.hadoop.yarn.Resource
+	(*ResourceType)(nil),                    // 13: bobbin.hadoop.yarn.ResourceType
+	(*Priority)(nil),                        // 14: bobbin.hadoop.yarn.Priority
+	(*Pair)(nil),                            // 15: bobbin.hadoop.yarn.Pair
+	(*LaunchContext)(nil),                   // 16: bobbin.hadoop.yarn.LaunchContext
+	(*LocalResource)(nil),                   // 17: bobbin.hadoop.yarn.LocalResource
+	(*Submission)(nil),                      // 18: bobbin.hadoop.yarn.Submission
+	(*ResourceRequest)(nil),                 // 19: bobbin.hadoop.yarn.ResourceRequest
+	(*Container)(nil),                       // 20: bobbin.hadoop.yarn.Container
+	(*ContainerStatus)(nil),                 // 21: bobbin.hadoop.yarn.ContainerStatus
+	(*ContainerReport)(nil),                 // 22: bobbin.hadoop.yarn.ContainerReport
+	(*ApplicationReport)(nil),               // 23: bobbin.hadoop.yarn.ApplicationReport
+	(*AttemptReport)(nil),                   // 24: bobbin.hadoop.yarn.AttemptReport
+	(*NodeReport)(nil),                      // 25: bobbin.hadoop.yarn.NodeReport
+	(*ClusterMetrics)(nil),                  // 26: bobbin.hadoop.yarn.ClusterMetrics
+	(*QueueInfo)(nil),                       // 27: bobbin.hadoop.yarn.QueueInfo
+	(*Thrown)(nil),                          // 28: bobbin.hadoop.yarn.Thrown
+	(*Resource_Amount)(nil),                 // 29: bobbin.hadoop.yarn.Resource.Amount
+	(*LaunchContext_NamedResource)(nil),     // 30: bobbin.hadoop.yarn.LaunchContext.NamedResource
+	(*LaunchContext_ServiceData)(nil),       // 31: bobbin.hadoop.yarn.LaunchContext.ServiceData
+	(*LocalResource_URL)(nil),               // 32: bobbin.hadoop.yarn.LocalResource.URL
+	(*Submission_Timeout)(nil),              // 33: bobbin.hadoop.yarn.Submission.Timeout
+	(*ApplicationReport_Usage)(nil),         // 34: bobbin.hadoop.yarn.ApplicationReport.Usage
+	(*ApplicationReport_Timeout)(nil),       // 35: bobbin.hadoop.yarn.ApplicationReport.Timeout
+	(*ApplicationReport_TimeoutEntry)(nil),  // 36: bobbin.hadoop.yarn.ApplicationReport.TimeoutEntry
+	(*ApplicationReport_Usage_Seconds)(nil), // 37: bobbin.hadoop.yarn.ApplicationReport.Usage.Seconds
+	(*QueueInfo_Statistics)(nil),            // 38: bobbin.hadoop.yarn.QueueInfo.Statistics
+	(*ipcpb.Token)(nil),                     // 39: bobbin.hadoop.ipc.Token
 }
 var file_internal_hadoopipc_yarnpb_records_proto_depIdxs = []int32{
-	7,  // 0: bobbin.hadoop.yarn.AttemptID.application:type_name -> bobbin.hadoop.yarn.ApplicationID
-	8,  // 1: bobbin.hadoop.yarn.ContainerID.attempt:type_name -> bobbin.hadoop.yarn.AttemptID
-	28, // 2: bobbin.hadoop.yarn.Resource.amounts:type_name -> bobbin.hadoop.yarn.Resource.Amount
-	29, // 3: bobbin.hadoop.yarn.LaunchContext.resources:type_name -> bobbin.hadoop.yarn.LaunchContext.NamedResource
-	30, // 4: bobbin.hadoop.yarn.LaunchContext.service_data:type_name -> bobbin.hadoop.yarn.LaunchContext.ServiceData
-	14, // 5: bobbin.hadoop.yarn.LaunchContext.environment:type_name -> bobbin.hadoop.yarn.Pair
-	31, // 6: bobbin.hadoop.yarn.LocalResource.url:type_name -> bobbin.hadoop.yarn.LocalResource.URL
+	8,  // 0: bobbin.hadoop.yarn.AttemptID.application:type_name -> bobbin.hadoop.yarn.ApplicationID
+	9,  // 1: bobbin.hadoop.yarn.ContainerID.attempt:type_name -> bobbin.hadoop.yarn.AttemptID
+	29, // 2: bobbin.hadoop.yarn.Resource.amounts:type_name -> bobbin.hadoop.yarn.Resource.Amount
+	30, // 3: bobbin.hadoop.yarn.LaunchContext.resources:type_name -> bobbin.hadoop.yarn.LaunchContext.NamedResource
+	31, // 4: bobbin.hadoop.yarn.LaunchContext.service_data:type_name -> bobbin.hadoop.yarn.LaunchContext.ServiceData
+	15, // 5: bobbin.hadoop.yarn.LaunchContext.environment:type_name -> bobbin.hadoop.yarn.Pair
+	32, // 6: bobbin.hadoop.yarn.LocalResource.url:type_name -> bobbin.hadoop.yarn.LocalResource.URL
 	4,  // 7: bobbin.hadoop.yarn.LocalResource.type:type_name -> bobbin.hadoop.yarn.LocalResource.Type
-	7,  // 8: bobbin.hadoop.yarn.Submission.application:type_name -> bobbin.hadoop.yarn.ApplicationID
-	13, // 9: bobbin.hadoop.yarn.Submission.priority:type_name -> bobbin.hadoop.yarn.Priority
-	15, // 10: bobbin.hadoop.yarn.Submission.master:type_name -> bobbin.hadoop.yarn.LaunchContext
-	11, // 11: bobbin.hadoop.yarn.Submission.master_size:type_name -> bobbin.hadoop.yarn.Resource
-	18, // 12: bobbin.hadoop.yarn.Submission.master_requests:type_name -> bobbin.hadoop.yarn.ResourceRequest
-	32, // 13: bobbin.hadoop.yarn.Submission.timeouts:type_name -> bobbin.hadoop.yarn.Submission.Timeout
-	13, // 14: bobbin.hadoop.yarn.ResourceRequest.priority:type_name -> bobbin.hadoop.yarn.Priority
-	11, // 15: bobbin.hadoop.yarn.ResourceRequest.size:type_name -> bobbin.hadoop.yarn.Resource
-	9,  // 16: bobbin.hadoop.yarn.Container.id:type_name -> bobbin.hadoop.yarn.ContainerID
-	10, // 17: bobbin.hadoop.yarn.Container.node:type_name -> bobbin.hadoop.yarn.NodeID
-	11, // 18: bobbin.hadoop.yarn.Container.size:type_name -> bobbin.hadoop.yarn.Resource
-	13, // 19: bobbin.hadoop.yarn.Container.priority:type_name -> bobbin.hadoop.yarn.Priority
-	38, // 20: bobbin.hadoop.yarn.Container.token:type_name -> bobbin.hadoop.ipc.Token
-	9,  // 21: bobbin.hadoop.yarn.ContainerStatus.id:type_name -> bobbin.hadoop.yarn.ContainerID
+	8,  // 8: bobbin.hadoop.yarn.Submission.application:type_name -> bobbin.hadoop.yarn.ApplicationID
+	14, // 9: bobbin.hadoop.yarn.Submission.priority:type_name -> bobbin.hadoop.yarn.Priority
+	16, // 10: bobbin.hadoop.yarn.Submission.master:type_name -> bobbin.hadoop.yarn.LaunchContext
+	12, // 11: bobbin.hadoop.yarn.Submission.master_size:type_name -> bobbin.hadoop.yarn.Resource
+	19, // 12: bobbin.hadoop.yarn.Submission.master_requests:type_name -> bobbin.hadoop.yarn.ResourceRequest
+	33, // 13: bobbin.hadoop.yarn.Submission.timeouts:type_name -> bobbin.hadoop.yarn.Submission.Timeout
+	14, // 14: bobbin.hadoop.yarn.ResourceRequest.priority:type_name -> bobbin.hadoop.yarn.Priority
+	12, // 15: bobbin.hadoop.yarn.ResourceRequest.size:type_name -> bobbin.hadoop.yarn.Resource
+	10, // 16: bobbin.hadoop.yarn.Container.id:type_name -> bobbin.hadoop.yarn.ContainerID
+	11, // 17: bobbin.hadoop.yarn.Container.node:type_name -> bobbin.hadoop.yarn.NodeID
+	12, // 18: bobbin.hadoop.yarn.Container.size:type_name -> bobbin.hadoop.yarn.Resource
+	14, // 19: bobbin.hadoop.yarn.Container.priority:type_name -> bobbin.hadoop.yarn.Priority
+	39, // 20: bobbin.hadoop.yarn.Container.token:type_name -> bobbin.hadoop.ipc.Token
+	10, // 21: bobbin.hadoop.yarn.ContainerStatus.id:type_name -> bobbin.hadoop.yarn.ContainerID
 	0,  // 22: bobbin.hadoop.yarn.ContainerStatus.state:type_name -> bobbin.hadoop.yarn.ContainerState
-	9,  // 23: bobbin.hadoop.yarn.ContainerReport.id:type_name -> bobbin.hadoop.yarn.ContainerID
-	11, // 24: bobbin.hadoop.yarn.ContainerReport.size:type_name -> bobbin.hadoop.yarn.Resource
-	10, // 25: bobbin.hadoop.yarn.ContainerReport.node:type_name -> bobbin.hadoop.yarn.NodeID
-	13, // 26: bobbin.hadoop.yarn.ContainerReport.priority:type_name -> bobbin.hadoop.yarn.Priority
-	0,  // 27: bobbin.hadoop.yarn.ContainerReport.state:type_name -> bobbin.hadoop.yarn.ContainerState
-	7,  // 28: bobbin.hadoop.yarn.ApplicationReport.id:type_name -> bobbin.hadoop.yarn.ApplicationID
-	1,  // 29: bobbin.hadoop.yarn.ApplicationReport.state:type_name -> bobbin.hadoop.yarn.ApplicationState
-	2,  // 30: bobbin.hadoop.yarn.ApplicationReport.final_status:type_name -> bobbin.hadoop.yarn.FinalStatus
-	33, // 31: bobbin.hadoop.yarn.ApplicationReport.usage:type_name -> bobbin.hadoop.yarn.ApplicationReport.Usage
-	8,  // 32: bobbin.hadoop.yarn.ApplicationReport.attempt:type_name -> bobbin.hadoop.yarn.AttemptID
-	38, // 33: bobbin.hadoop.yarn.ApplicationReport.master_token:type_name -> bobbin.hadoop.ipc.Token
-	13, // 34: bobbin.hadoop.yarn.ApplicationReport.priority:type_name -> bobbin.hadoop.yarn.Priority
-	35, // 35: bobbin.hadoop.yarn.ApplicationReport.timeouts:type_name -> bobbin.hadoop.yarn.ApplicationReport.TimeoutEntry
-	8,  // 36: bobbin.hadoop.yarn.AttemptReport.id:type_name -> bobbin.hadoop.yarn.AttemptID
-	5,  // 37: bobbin.hadoop.yarn.AttemptReport.state:type_name -> bobbin.hadoop.yarn.AttemptReport.State
-	9,  // 38: bobbin.hadoop.yarn.AttemptReport.master:type_name -> bobbin.hadoop.yarn.ContainerID
-	10, // 39: bobbin.hadoop.yarn.NodeReport.id:type_name -> bobbin.hadoop.yarn.NodeID
-	11, // 40: bobbin.hadoop.yarn.NodeReport.used:type_name -> bobbin.hadoop.yarn.Resource
-	11, // 41: bobbin.hadoop.yarn.NodeReport.capacity:type_name -> bobbin.hadoop.yarn.Resource
-	3,  // 42: bobbin.hadoop.yarn.NodeReport.state:type_name -> bobbin.hadoop.yarn.NodeState
-	6,  // 43: bobbin.hadoop.yarn.QueueInfo.state:type_name -> bobbin.hadoop.yarn.QueueInfo.State
-	26, // 44: bobbin.hadoop.yarn.QueueInfo.children:type_name -> bobbin.hadoop.yarn.QueueInfo
-	22, // 45: bobbin.hadoop.yarn.QueueInfo.applications:type_name -> bobbin.hadoop.yarn.ApplicationReport
-	37, // 46: bobbin.hadoop.yarn.QueueInfo.statistics:type_name -> bobbin.hadoop.yarn.QueueInfo.Statistics
-	16, // 47: bobbin.hadoop.yarn.LaunchContext.NamedResource.resource:type_name -> bobbin.hadoop.yarn.LocalResource
-	11, // 48: bobbin.hadoop.yarn.ApplicationReport.Usage.used:type_name -> bobbin.hadoop.yarn.Resource
-	11, // 49: bobbin.hadoop.yarn.ApplicationReport.Usage.reserved:type_name -> bobbin.hadoop.yarn.Resource
-	11, // 50: bobbin.hadoop.yarn.ApplicationReport.Usage.needed:type_name -> bobbin.hadoop.yarn.Resource
-	36, // 51: bobbin.hadoop.yarn.ApplicationReport.Usage.seconds:type_name -> bobbin.hadoop.yarn.ApplicationReport.Usage.Seconds
-	36, // 52: bobbin.hadoop.yarn.ApplicationReport.Usage.preempted_seconds:type_name -> bobbin.hadoop.yarn.ApplicationReport.Usage.Seconds
-	34, // 53: bobbin.hadoop.yarn.ApplicationReport.TimeoutEntry.timeout:type_name -> bobbin.hadoop.yarn.ApplicationReport.Timeout
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	5,  // 23: bobbin.hadoop.yarn.ContainerStatus.step:type_name -> bobbin.hadoop.yarn.ContainerStatus.Step
+	10, // 24: bobbin.hadoop.yarn.ContainerReport.id:type_name -> bobbin.hadoop.yarn.ContainerID
+	12, // 25: bobbin.hadoop.yarn.ContainerReport.size:type_name -> bobbin.hadoop.yarn.Resource
+	11, // 26: bobbin.hadoop.yarn.ContainerReport.node:type_name -> bobbin.hadoop.yarn.NodeID
+	14, // 27: bobbin.hadoop.yarn.ContainerReport.priority:type_name -> bobbin.hadoop.yarn.Priority
+	0,  // 28: bobbin.hadoop.yarn.ContainerReport.state:type_name -> bobbin.hadoop.yarn.ContainerState
+	8,  // 29: bobbin.hadoop.yarn.ApplicationReport.id:type_name -> bobbin.hadoop.yarn.ApplicationID
+	1,  // 30: bobbin.hadoop.yarn.ApplicationReport.state:type_name -> bobbin.hadoop.yarn.ApplicationState
+	2,  // 31: bobbin.hadoop.yarn.ApplicationReport.final_status:type_name -> bobbin.hadoop.yarn.FinalStatus
+	34, // 32: bobbin.hadoop.yarn.ApplicationReport.usage:type_name -> bobbin.hadoop.yarn.ApplicationReport.Usage
+	9,  // 33: bobbin.hadoop.yarn.ApplicationReport.attempt:type_name -> bobbin.hadoop.yarn.AttemptID
+	39, // 34: bobbin.hadoop.yarn.ApplicationReport.master_token:type_name -> bobbin.hadoop.ipc.Token
+	14, // 35: bobbin.hadoop.yarn.ApplicationReport.priority:type_name -> bobbin.hadoop.yarn.Priority
+	36, // 36: bobbin.hadoop.yarn.ApplicationReport.timeouts:type_name -> bobbin.hadoop.yarn.ApplicationReport.TimeoutEntry
+	9,  // 37: bobbin.hadoop.yarn.AttemptReport.id:type_name -> bobbin.hadoop.yarn.AttemptID
+	6,  // 38: bobbin.hadoop.yarn.AttemptReport.state:type_name -> bobbin.hadoop.yarn.AttemptReport.State
+	10, // 39: bobbin.hadoop.yarn.AttemptReport.master:type_name -> bobbin.hadoop.yarn.ContainerID
+	11, // 40: bobbin.hadoop.yarn.NodeReport.id:type_name -> bobbin.hadoop.yarn.NodeID
+	12, // 41: bobbin.hadoop.yarn.NodeReport.used:type_name -> bobbin.hadoop.yarn.Resource
+	12, // 42: bobbin.hadoop.yarn.NodeReport.capacity:type_name -> bobbin.hadoop.yarn.Resource
+	3,  // 43: bobbin.hadoop.yarn.NodeReport.state:type_name -> bobbin.hadoop.yarn.NodeState
+	7,  // 44: bobbin.hadoop.yarn.QueueInfo.state:type_name -> bobbin.hadoop.yarn.QueueInfo.State
+	27, // 45: bobbin.hadoop.yarn.QueueInfo.children:type_name -> bobbin.hadoop.yarn.QueueInfo
+	23, // 46: bobbin.hadoop.yarn.QueueInfo.applications:type_name -> bobbin.hadoop.yarn.ApplicationReport
+	38, // 47: bobbin.hadoop.yarn.QueueInfo.statistics:type_name -> bobbin.hadoop.yarn.QueueInfo.Statistics
+	17, // 48: bobbin.hadoop.yarn.LaunchContext.NamedResource.resource:type_name -> bobbin.hadoop.yarn.LocalResource
+	12, // 49: bobbin.hadoop.yarn.ApplicationReport.Usage.used:type_name -> bobbin.hadoop.yarn.Resource
+	12, // 50: bobbin.hadoop.yarn.ApplicationReport.Usage.reserved:type_name -> bobbin.hadoop.yarn.Resource
+	12, // 51: bobbin.hadoop.yarn.ApplicationReport.Usage.needed:type_name -> bobbin.hadoop.yarn.Resource
+	37, // 52: bobbin.hadoop.yarn.ApplicationReport.Usage.seconds:type_name -> bobbin.hadoop.yarn.ApplicationReport.Usage.Seconds
+	37, // 53: bobbin.hadoop.yarn.ApplicationReport.Usage.preempted_seconds:type_name -> bobbin.hadoop.yarn.ApplicationReport.Usage.Seconds
+	35, // 54: bobbin.hadoop.yarn.ApplicationReport.TimeoutEntry.timeout:type_name -> bobbin.hadoop.yarn.ApplicationReport.Timeout
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_internal_hadoopipc_yarnpb_records_proto_init() }
@@ -3444,7 +3551,7 @@ func file_internal_hadoopipc_yarnpb_records_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_hadoopipc_yarnpb_records_proto_rawDesc), len(file_internal_hadoopipc_yarnpb_records_proto_rawDesc)),
-			NumEnums:      7,
+			NumEnums:      8,
 			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
