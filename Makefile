@@ -73,6 +73,16 @@ generate: ## The code for the .proto files, and the tables of docs/configuration
 clean:
 	rm -rf bin dist
 
+.PHONY: test-compat test-compat-spark
+COMPAT := go test -count=1 -v -tags compat -exec $(CURDIR)/internal/compat/isolate.sh ./internal/compat
+test-compat: ## The real Spark, Flink and YARN clients, and a real YARN to compare with; see docs/from-yarn.md
+	internal/compat/clients/install.sh spark flink yarn rest
+	$(COMPAT) -timeout 40m
+
+test-compat-spark: ## Its Spark cases alone; needs micromamba, a JDK and iproute2
+	internal/compat/clients/install.sh spark
+	$(COMPAT) -timeout 20m -run '^TestSpark'
+
 .PHONY: test-browser test-slurm
 test-browser: ## The web UI in a headless Chromium, which must be in PATH
 	go test -count=1 -tags browser -run Browser ./internal/e2e
