@@ -172,7 +172,9 @@ func (r *report) network() string {
 	answered := 0
 	for _, d := range r.those(func(d *daemon) bool { return !isDistrusted(d) && d.node.GetState() != api.NodeState_NODE_STATE_LOST }) {
 		answered++
-		if d.rpcErr != nil {
+		if d.rpcErr != nil && d.name == d.rpc {
+			r.add(Failure, advice, "%s does not answer: %v", d, d.rpcErr)
+		} else if d.rpcErr != nil {
 			r.add(Failure, advice, "%s does not answer at %s: %v", d, d.rpc, d.rpcErr)
 		}
 		if d.shuffleErr != nil {

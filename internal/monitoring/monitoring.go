@@ -38,9 +38,10 @@ scrape_configs:
     http_sd_configs:
 `
 
+// Discovery in Prometheus 2.42 sends no type of authorization unless it is given one.
 const discovery = `      - url: %s
         refresh_interval: 15s
-        authorization: {credentials_file: token}
+        authorization: {type: Bearer, credentials_file: token}
         tls_config: {ca_file: ca.pem}
 `
 

@@ -26,7 +26,6 @@ func TestDeployByTheManual(t *testing.T) {
 	hosts := newNetwork(t, all...)
 	m1 := hosts["m1"]
 	output := follow(t, hosts, "deploying.md")
-	t.Log(output)
 	if !regexp.MustCompile(`(?m)^n[123]$`).MatchString(output) {
 		t.Error("no task printed its node's name")
 	}
@@ -111,6 +110,11 @@ func awaitHealth(h *host) {
 	})
 }
 
+func tail(p *testcluster.Process) string {
+	output := p.Stderr()
+	return output[max(0, len(output)-2000):]
+}
+
 var modes = []string{"client", "cluster"}
 
 // keepBusy runs one job after another in each mode. Each must give the answer of a local run, at its first attempt.
@@ -124,7 +128,7 @@ func keepBusy(h *host, pi string) (stop func()) {
 	h.t.Cleanup(func() {
 		for _, loop := range loops {
 			if h.t.Failed() {
-				h.t.Log(loop.Stderr()[max(0, len(loop.Stderr())-2000):])
+				h.t.Log(tail(loop))
 			}
 		}
 	})
@@ -167,7 +171,7 @@ func startPrometheus(h *host) prometheus {
 		exec prometheus --config.file=/etc/prometheus/bobbin/prometheus.yml --storage.tsdb.path=tsdb --web.listen-address=127.0.0.1:9090`)
 	h.t.Cleanup(func() {
 		if h.t.Failed() {
-			h.t.Log(server.Stderr(), h.try(`promtool query instant http://127.0.0.1:9090 up`))
+			h.t.Log(tail(server), h.try(`promtool query instant http://127.0.0.1:9090 up`))
 		}
 	})
 	return prometheus{h}
