@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/inject"
@@ -41,7 +43,16 @@ type openStream struct {
 }
 
 func (g *gate) options() []grpc.ServerOption {
-	return append(rpc.Middleware(g.route).Options(), rpc.Middleware(g.track).Options()...)
+	return slices.Concat([]grpc.ServerOption{grpc.InTapHandle(g.screen)}, rpc.Middleware(g.route).Options(), rpc.Middleware(g.track).Options())
+}
+
+// screen turns strangers away on their headers. gRPC reads a call's whole message before any
+// middleware runs, so they could otherwise fill the memory.
+func (g *gate) screen(ctx context.Context, call *tap.Info) (context.Context, error) {
+	if g.streams[call.FullMethodName] {
+		return ctx, nil
+	}
+	return ctx, auth.Authenticate(g.checkSignature)(ctx, call.FullMethodName, func(context.Context) error { return nil })
 }
 
 // learn notes which of a server's methods are streams.

@@ -74,7 +74,7 @@ func newCluster(t *testing.T, nodeFlags ...string) *cluster {
 	for i := range 3 {
 		c.nodes = append(c.nodes, c.addNode(fmt.Sprint("node", i+1), 21+i, append(nodeFlags, "--cores", "4")...))
 	}
-	c.steady = c.addNode("steady", 30, "--cores", "1", "--label", "steady")
+	c.steady = c.addNode("steady", 30, append(nodeFlags, "--cores", "1", "--label", "steady")...)
 	c.awaitManagers()
 	c.awaitNodes()
 	return c

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	if flag.Parse(); *sandboxed {
 		m.Run()
 	} else if err := runSandboxed(); err != nil {
-		fmt.Fprintln(os.Stderr, "chaos, which needs root, iproute2 and nftables:", err)
+		fmt.Fprintln(os.Stderr, "the sandboxed test, which needs root, iproute2 and nftables, failed:", err)
 		os.Exit(1)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -108,7 +110,7 @@ func TestSubGroupsHaveLimitsOfTheirOwn(t *testing.T) {
 
 func TestMain(m *testing.M) {
 	if len(os.Args) != 2 || os.Args[1] != "slots" {
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m) // It exits.
 	}
 	if err := overrunASlot(); err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -126,3 +126,19 @@ func TestAnArchiveReadsLikeTheNode(t *testing.T) {
 		t.Errorf("the archive (%v, %v) begins %.100q", info, err, &out)
 	}
 }
+
+func TestSweepBoundsTheNumberOfEndedApplications(t *testing.T) {
+	defer func(limit int) { maxEnded = limit }(maxEnded)
+	maxEnded = 10
+	s := &Store{Config{Dir: t.TempDir(), TotalLimitBytes: 1 << 40, Retention: time.Hour}}
+	for number := range uint32(maxEnded + 5) {
+		application, _ := ids(number+1, 1)
+		must(t, os.Mkdir(s.applicationDir(application), 0o700))
+		must(t, os.WriteFile(s.applicationDir(application)+"/"+finishedMark, nil, 0o600))
+	}
+	_, err := s.Sweep(time.Now(), nil)
+	must(t, err)
+	if left, _ := folders(s.config.Dir); len(left) != maxEnded {
+		t.Errorf("%d applications are left", len(left))
+	}
+}

@@ -15,6 +15,10 @@ import (
 // tokenLifetime is longer than any token can start a container. Until then, a folder has to stay as proof of use.
 const tokenLifetime = time.Hour
 
+// maxEnded bounds the ended applications whose logs are kept, which may be too small to reach any
+// limit of size. The managers remember no more than this, and give no access to older ones.
+var maxEnded = 10_000
+
 // Finish marks an application as ended, which starts its retention, and drops the folders of
 // containers that wrote nothing. None of its containers may be running.
 func (s *Store) Finish(application string) error {
@@ -58,8 +62,8 @@ func (s *Store) Sweep(now time.Time, running func(container string) bool) (keptB
 		}
 	}
 	slices.SortFunc(ended, func(a, b finished) int { return a.at.Compare(b.at) })
-	for _, application := range ended {
-		if now.Sub(application.at) > s.config.Retention || keptBytes > s.config.TotalLimitBytes {
+	for i, application := range ended {
+		if now.Sub(application.at) > s.config.Retention || len(ended)-i > maxEnded || keptBytes > s.config.TotalLimitBytes {
 			err = errors.Join(err, os.RemoveAll(application.dir))
 			keptBytes -= application.bytes
 		}
