@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
+
+var errEnough = errors.New("the watcher wants no more")
 
 func (c *Client) applications() api.ApplicationsClient { return api.NewApplicationsClient(c.Leader()) }
 
@@ -33,16 +36,20 @@ func (c *Client) StatusWithContainers(ctx context.Context, id string) (*api.Appl
 
 // Watch yields an application's report now and after each change, until it has ended and its
 // containers are gone. Once it has begun it outlasts any outage. An error is the last thing yielded.
+// While no manager leads, it repeats the last report with that as the reason for waiting.
 func (c *Client) Watch(ctx context.Context, id string) iter.Seq2[*api.Application, error] {
 	return func(yield func(*api.Application, error) bool) {
+		var last *api.Application
 		follow := func(ctx context.Context, conn grpc.ClientConnInterface) error {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			stream, err := api.NewApplicationsClient(conn).WatchApplication(ctx, &api.ApplicationRequest{ApplicationId: id})
 			for err == nil {
 				var report *api.Application
-				if report, err = stream.Recv(); err == nil && !yield(report, nil) {
-					return nil
+				if report, err = stream.Recv(); err == nil {
+					if last = report; !yield(report, nil) {
+						return nil
+					}
 				}
 			}
 			if errors.Is(err, io.EOF) {
@@ -51,11 +58,23 @@ func (c *Client) Watch(ctx context.Context, id string) iter.Seq2[*api.Applicatio
 			return err
 		}
 		// Only the first contact has a time limit, so that a wrong address fails quickly.
-		_, err := c.Status(ctx, id)
+		last, err := c.Status(ctx, id)
 		if err == nil {
-			err = c.DoForever(ctx, follow)
+			err = c.do(ctx, follow, func(s *search) error {
+				outage := c.outage(s)
+				if outage == nil || last.GetState().Ended() || last.WaitingReason == outage.Error() {
+					return nil
+				}
+				last = proto.CloneOf(last)
+				last.Progress = cmp.Or(last.Progress, new(api.Progress))
+				last.WaitingReason, last.Progress.WaitingReason = outage.Error(), outage.Error()
+				if !yield(last, nil) {
+					return errEnough
+				}
+				return nil
+			})
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, errEnough) {
 			yield(nil, err)
 		}
 	}

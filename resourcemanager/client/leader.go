@@ -40,12 +40,15 @@ func (c *Client) Leader() grpc.ClientConnInterface { return leaderConn{c} }
 
 // Do runs call against the leader, and runs it again whenever it fails with the status
 // Unavailable, so call must be safe to repeat. The context that call gets ends when it returns.
-func (c *Client) Do(ctx context.Context, call Call) error { return c.do(ctx, call, false) }
+func (c *Client) Do(ctx context.Context, call Call) error { return c.do(ctx, call, c.giveUp) }
 
 // DoForever is Do for those that outlast any outage: only the end of ctx makes it give up.
-func (c *Client) DoForever(ctx context.Context, call Call) error { return c.do(ctx, call, true) }
+func (c *Client) DoForever(ctx context.Context, call Call) error {
+	return c.do(ctx, call, func(*search) error { return nil })
+}
 
-func (c *Client) do(ctx context.Context, call Call, forever bool) error {
+// do asks giveUp after each round that found no leader.
+func (c *Client) do(ctx context.Context, call Call, giveUp func(*search) error) error {
 	s := search{since: time.Now()}
 	for {
 		for tried := []string(nil); ; {
@@ -58,10 +61,8 @@ func (c *Client) do(ctx context.Context, call Call, forever bool) error {
 				return err
 			}
 		}
-		if !forever {
-			if err := c.giveUp(&s); err != nil {
-				return err
-			}
+		if err := giveUp(&s); err != nil {
+			return err
 		}
 		// The pause grows with the outage: a failover is seen at once, and ten thousand
 		// nodes do not hammer managers that have no quorum.
@@ -126,10 +127,16 @@ func (c *Client) giveUp(s *search) error {
 	c.mu.Lock()
 	served := c.served
 	c.mu.Unlock()
+	if served && time.Since(s.since) < patienceOnceServed {
+		return nil
+	}
+	return c.outage(s)
+}
+
+// outage says what is wrong, once it has lasted longer than a failover.
+func (c *Client) outage(s *search) error {
 	waited := time.Since(s.since)
 	switch {
-	case served && waited < patienceOnceServed:
-		return nil
 	case s.answer != nil && waited >= patienceLeaderless:
 		return fmt.Errorf("%w: %w", ErrUnavailable, s.answer)
 	case s.answer != nil:
