@@ -26,6 +26,8 @@ import (
 const (
 	// stopTimeout covers a failover during the driver's last word to the cluster.
 	stopTimeout = 30 * time.Second
+	// killedStopTimeout is shorter, as somebody is waiting, and the cluster will notice anyway.
+	killedStopTimeout = 8 * time.Second
 	// listenerWait is how long listeners have to hear the last events.
 	listenerWait = 5 * time.Second
 )
@@ -78,7 +80,7 @@ func startDriver(ctx context.Context, config *cm.Config, options Options) (*driv
 	}
 	d := &driver{
 		loop: newLoop(), config: config, metrics: newMetrics(), display: options.display,
-		log: slog.New(slog.NewTextHandler(options.display.Beside(os.Stderr), nil)),
+		log: progress.NewLogger(options.display.Beside(os.Stderr)),
 	}
 	d.ctx, d.cancel = context.WithCancelCause(ctx)
 	for _, listener := range options.Listeners {
@@ -189,7 +191,11 @@ func (d *driver) stop(cause error) error {
 		d.emit(events.Event{Type: events.ApplicationEnded, Time: d.Now(), Application: d.application, Error: outcome.Diagnostics})
 		outcome.EventLog = d.closeListeners()
 
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(d.ctx), stopTimeout)
+		timeout := stopTimeout
+		if outcome.Killed {
+			timeout = killedStopTimeout
+		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(d.ctx), timeout)
 		defer cancel()
 		d.stopErr = errors.Join(earlier, panics.Catch(func() error { return d.backend.Stop(ctx, outcome) }))
 		d.close()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -61,7 +62,9 @@ func Usage(arguments string) error {
 
 func exit(err error) {
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", filepath.Base(os.Args[0]), text.Lines(err.Error()))
+		// A job is often named after its program, and once is enough.
+		prefix := filepath.Base(os.Args[0]) + ": "
+		fmt.Fprintln(os.Stderr, text.Lines(prefix+strings.TrimPrefix(strings.TrimPrefix(err.Error(), "job "+prefix), prefix)))
 	}
 	os.Exit(exitCode(err))
 }
@@ -73,7 +76,7 @@ func exitCode(err error) int {
 	if failure, ok := errors.AsType[*submit.ExitError](err); ok {
 		return cmp.Or(failure.Code&0xff, 1)
 	}
-	if _, wrongURL := errors.AsType[*cm.ClaimError](err); wrongURL {
+	if cm.IsUsage(err) {
 		return 2
 	}
 	return 1

@@ -3,7 +3,10 @@ package clustermanager
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/bobbin-cluster/bobbin/internal/suggest"
 )
@@ -144,6 +147,11 @@ func (c *Config) Validate() error {
 		return fmt.Errorf("dynamic.min (%d) is above dynamic.max (%d)", c.Dynamic.Min, c.Dynamic.Max)
 	case c.Speculate.Quantile > 1:
 		return fmt.Errorf("speculation.quantile is %g; it cannot be above 1", c.Speculate.Quantile)
+	}
+	for _, text := range slices.Concat([]string{c.Name, c.Queue}, slices.Collect(maps.Values(c.Env)), slices.Collect(maps.Values(c.User))) {
+		if !utf8.ValidString(text) {
+			return fmt.Errorf("%q is not UTF-8, which a name or a setting must be", text)
+		}
 	}
 	return nil
 }

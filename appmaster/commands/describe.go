@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 )
 
@@ -72,9 +73,7 @@ func (s *Step) firstCommand() string {
 		words = substitute(words, s.inputs()(0).Item)
 	}
 	for i, word := range words {
-		if !isWord(word, "_@%+=:,./-") {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		words[i] = text.ShellWord(word)
 	}
 	return strings.Join(words, " ")
 }

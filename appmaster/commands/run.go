@@ -80,7 +80,7 @@ func (r *run) restore(inherited []byte) error {
 		return err
 	}
 	if good, bad := r.ledger.count(0, r.tasks()); good+bad > 0 {
-		r.say("resuming: %d of %s had finished", good+bad, counted(r.tasks(), "task"))
+		r.say("resuming: %d of %s had finished", good+bad, text.Counted(r.tasks(), "task"))
 	}
 	return nil
 }

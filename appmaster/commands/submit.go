@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -81,6 +82,10 @@ func launch(ctx context.Context, config *cm.Config, m *manifest) (err error) {
 	if config.DeployMode == cm.ClusterMode {
 		return submit.ToClusterAndKill(ctx, cm.Default, config, os.Stdout, os.Stderr)
 	}
-	err = appmaster.Run(ctx, config, drive)
+	// The cause makes it a kill, as in cluster mode, and not a failure.
+	killable, kill := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer kill(nil)
+	defer context.AfterFunc(ctx, func() { kill(fmt.Errorf("%w: interrupted", cm.ErrKilled)) })()
+	err = appmaster.Run(killable, config, drive)
 	return errors.Join(err, closeRunner())
 }

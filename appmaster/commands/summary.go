@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/appmaster"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 )
 
 // A summary is for reading, and must fit an application's diagnostics.
@@ -20,13 +20,6 @@ const (
 	mostItemBytes    = 80
 )
 
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
-}
-
 // conclude tells how the work went. Interrupted is why the driver stopped, and halted why the steps did.
 func (r *run) conclude(interrupted, halted error, took time.Duration) error {
 	r.printer.Say("")
@@ -34,7 +27,7 @@ func (r *run) conclude(interrupted, halted error, took time.Duration) error {
 	good, bad := r.ledger.count(0, total)
 	if good == total && halted == nil {
 		if !r.lone() {
-			r.say("%s succeeded in %s", counted(total, "task"), took.Round(time.Millisecond))
+			r.say("%s succeeded in %s", text.Counted(total, "task"), took.Round(time.Millisecond))
 		}
 		return nil
 	}
@@ -45,7 +38,7 @@ func (r *run) conclude(interrupted, halted error, took time.Duration) error {
 		return cmp.Or(halted, only.fault())
 	}
 
-	headline := fmt.Sprintf("of %s, %d succeeded", counted(total, "task"), good)
+	headline := fmt.Sprintf("of %s, %d succeeded", text.Counted(total, "task"), good)
 	if bad > 0 {
 		headline += fmt.Sprintf(", %d failed", bad)
 	}
@@ -60,7 +53,7 @@ func (r *run) conclude(interrupted, halted error, took time.Duration) error {
 		lines = append(lines, s.summary(halted != nil)...)
 	}
 	if over := len(lines) - mostSummaryLines; over > 0 {
-		lines = append(lines[:mostSummaryLines], "and "+counted(over, "more line"))
+		lines = append(lines[:mostSummaryLines], "and "+text.Counted(over, "more line"))
 	}
 	summary := strings.Join(append([]string{headline}, lines...), "\n  ") + fmt.Sprintf("\n`bobbin app retry %s` runs what has not succeeded", r.id)
 	if interrupted != nil {

@@ -99,6 +99,10 @@ func ToFiles[T any](d Dataset[T], sink FileSink[T]) Action[Saved] {
 	env := d.b.Environment()
 	dir, err := storage.Process.Resolve(sink.Dir, env.WorkDir)
 	d.b.Fail(err)
+	if here, _ := storage.Process.Resolve(".", env.WorkDir); err == nil && dir.String() == here.String() {
+		// Publishing replaces the folder, and would leave the submitter's shell in a deleted one.
+		d.b.Fail(fmt.Errorf("output %s is the working folder: name a new or empty folder inside it", dir.Quoted()))
+	}
 	d.b.Note([]byte(dir.String()))
 	output := func() commit.Output { return commit.New(dir, env.ApplicationID, env.Attempt) }
 	return ToSink(d, Sink[T, commit.Staged, Saved]{

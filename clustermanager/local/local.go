@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"regexp"
 	"runtime"
@@ -37,7 +36,7 @@ var form = regexp.MustCompile(`^local(?:\[\s*(\*|\d{1,5})\s*(?:,\s*(\d{1,4})\s*)
 func parse(url string) (cores, maxFailures int, err error) {
 	match := form.FindStringSubmatch(url)
 	if match == nil {
-		return 0, 0, fmt.Errorf("the master URL %q is not one of %s", url, strings.Join(Manager{}.Forms(), " | "))
+		return 0, 0, cm.Usagef("the master URL %q is not one of %s", url, strings.Join(Manager{}.Forms(), " | "))
 	}
 	cores, _ = strconv.Atoi(cmp.Or(match[1], "1"))
 	maxFailures, _ = strconv.Atoi(cmp.Or(match[2], "1"))
@@ -45,7 +44,7 @@ func parse(url string) (cores, maxFailures int, err error) {
 		cores = runtime.GOMAXPROCS(0)
 	}
 	if cores == 0 || maxFailures == 0 {
-		return 0, 0, fmt.Errorf("the numbers in the master URL %q must be at least 1", url)
+		return 0, 0, cm.Usagef("the numbers in the master URL %q must be at least 1", url)
 	}
 	return cores, maxFailures, nil
 }

@@ -14,6 +14,7 @@ import (
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
 	"github.com/bobbin-cluster/bobbin/clustermanager/backend"
 	"github.com/bobbin-cluster/bobbin/internal/devcluster"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 )
 
@@ -39,7 +40,7 @@ func (LocalClusterManager) CreateSchedulerBackend(driver cm.Driver, scheduler cm
 	config := driver.Config()
 	match := localClusterURL.FindStringSubmatch(config.Master)
 	if match == nil {
-		return nil, fmt.Errorf("the master URL %q is not %s with numbers above 0", config.Master, localClusterForm)
+		return nil, cm.Usagef("the master URL %q is not %s with numbers above 0", config.Master, localClusterForm)
 	}
 	nodes, _ := strconv.Atoi(match[1])
 	cores, _ := strconv.Atoi(match[2])
@@ -47,8 +48,8 @@ func (LocalClusterManager) CreateSchedulerBackend(driver cm.Driver, scheduler cm
 	executor, memory := &config.Executor, mebibytes*units.MiB
 	perNode := min(cores/executor.Cores, int(memory/executor.MemoryBytes))
 	if perNode == 0 {
-		return nil, fmt.Errorf("an executor needs %d cores and %s, but each node of %s has %d and %s (see --executor-cores and --executor-memory)",
-			executor.Cores, units.FormatSize(executor.MemoryBytes), config.Master, cores, units.FormatSize(memory))
+		return nil, cm.Usagef("an executor needs %s and %s, but each node of %s has %d and %s (see --executor-cores and --executor-memory)",
+			text.Counted(executor.Cores, "core"), units.FormatSize(executor.MemoryBytes), config.Master, cores, units.FormatSize(memory))
 	}
 	binary, err := exec.LookPath(cmp.Or(os.Getenv(cm.EnvBinary), "bobbin"))
 	if err != nil {

@@ -85,7 +85,7 @@ func (b *Backend) submit(ctx context.Context) (attempt cm.Attempt, err error) {
 	if err != nil {
 		return attempt, err
 	}
-	b.Driver.Logger().Info("submitted", "application", accepted.ApplicationId)
+	b.Driver.Logger().Info("submitted " + accepted.ApplicationId)
 	b.Link.Watch(ctx, accepted.ApplicationId, b.Driver, b.Endpoint)
 	b.attempt = b.Link.WithToken(accepted.AttemptCredential)
 	return b.Register(ctx, b.attempt)

@@ -84,7 +84,7 @@ func (s *Scheduler) Waiting() string {
 			return fmt.Sprintf("stage %d: %s", set.Stage, set.stuck.reason)
 		}
 		if len(s.executors) == 0 {
-			return fmt.Sprintf("stage %d has %d tasks ready and no executor yet", set.Stage, set.pending)
+			return fmt.Sprintf("stage %d is ready, and there is no executor yet", set.Stage)
 		}
 	}
 	return ""

@@ -81,7 +81,7 @@ func (b *ClientBackend) Start(ctx context.Context) (attempt cm.Attempt, err erro
 		return attempt, err
 	}
 	b.id = accepted.ApplicationId
-	b.driver.Logger().Info("submitted", "application", b.id)
+	b.driver.Logger().Info("submitted " + b.id)
 	var watching context.Context
 	watching, b.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
 	b.ended = b.link.Watch(watching, b.id, b.driver, b.Endpoint)
@@ -156,8 +156,12 @@ func (b *ClientBackend) Stop(ctx context.Context, outcome cm.Outcome) error {
 	defer b.dropLauncher()
 	b.wish(&b.standing.finish, &launcher.Wish{Wish: &launcher.Wish_Finish{Finish: b.link.FinishRequest(ctx, b.driver, outcome)}})
 	wait := launcherWait
-	if outcome.Killed {
-		wait = 0
+	select {
+	case <-b.attached: // It has the last checkpoint and the event log to record, even after a kill.
+	default:
+		if outcome.Killed {
+			wait = 0
+		}
 	}
 	select {
 	case <-b.attached:

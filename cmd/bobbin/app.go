@@ -25,6 +25,9 @@ func newAppCommand() *cobra.Command {
 func applicationIDs(count cobra.PositionalArgs) cobra.PositionalArgs {
 	return cobra.MatchAll(count, func(_ *cobra.Command, args []string) error {
 		for _, arg := range args {
+			if strings.HasPrefix(arg, "local_") {
+				return fmt.Errorf("%s ran without a cluster, so only `bobbin logs` and `bobbin app retry` know it", arg)
+			}
 			if _, err := api.ParseApplicationID(arg); err != nil {
 				return err
 			}

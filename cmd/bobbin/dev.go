@@ -8,6 +8,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/devcluster"
 	"github.com/bobbin-cluster/bobbin/internal/profile"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 )
 
@@ -59,7 +60,7 @@ func newDevUpCommand(dir *string) *cobra.Command {
 		if *dir == "" && cluster.BecomeDefault() {
 			table.Row("The cluster is up, and is your default until `bobbin dev down`.")
 		} else {
-			table.Row("The cluster is up. To use it: export " + profile.Env + "=" + cluster.Profile())
+			table.Row("The cluster is up. To use it: export " + profile.Env + "=" + text.ShellWord(cluster.Profile()))
 		}
 		return table.Flush()
 	}

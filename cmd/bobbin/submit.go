@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,7 +36,13 @@ func newSubmitCommand() *cobra.Command {
 // withOwnExitCode makes a failed application's exit code the command's.
 func withOwnExitCode(err error) error {
 	if failure, ok := errors.AsType[*submit.ExitError](err); ok {
+		if failure.Shown {
+			err = nil
+		}
 		return &cli.ExitError{Code: failure.Code, Err: err}
+	}
+	if cm.IsUsage(err) {
+		return cli.Usagef("%w", err)
 	}
 	return err
 }
@@ -55,13 +62,13 @@ func addApplicationFlags(command *cobra.Command) func() (*cm.Config, error) {
 	flags.IntVar(&config.Executor.Cores, "executor-cores", config.Executor.Cores, "cores per executor")
 	flags.Var((*units.Size)(&config.Executor.MemoryBytes), "executor-memory", "memory per executor, overhead included")
 	flags.Var((*units.Size)(&config.Driver.MemoryBytes), "driver-memory", "memory for a cluster-mode driver")
-	flags.StringSliceVar(&config.Files, "files", nil, "files to send to the driver and every executor")
-	flags.StringSliceVar(&config.Archives, "archives", nil, "zip or tar files to send and unpack")
+	files := flags.StringArray("files", nil, "files to send to the driver and every executor, as `F,...`")
+	archives := flags.StringArray("archives", nil, "zip or tar files to send and unpack, as `A,...`")
 	flags.BoolVar(&config.Detach, "detach", false, "in cluster mode, print the application's id and return")
 	settings := flags.StringArray("conf", nil, "a setting, as KEY=VALUE; may be repeated")
 
 	return func() (*cm.Config, error) {
-		config.Profile = profileFlag(command)
+		config.Profile, config.Files, config.Archives = profileFlag(command), splitPaths(*files), splitPaths(*archives)
 		if flags.Changed("num-executors") && config.Executor.Count == 0 {
 			return nil, cli.Usagef("--num-executors must be at least 1; leave it out for as many as the work needs")
 		}
@@ -79,4 +86,16 @@ func addApplicationFlags(command *cobra.Command) func() (*cm.Config, error) {
 		}
 		return config, nil
 	}
+}
+
+// splitPaths cuts each list at its commas, unless it is the name of a file as it stands.
+func splitPaths(lists []string) (paths []string) {
+	for _, list := range lists {
+		if _, err := os.Stat(list); err == nil {
+			paths = append(paths, list)
+		} else {
+			paths = append(paths, strings.FieldsFunc(list, func(r rune) bool { return r == ',' })...)
+		}
+	}
+	return paths
 }

@@ -24,9 +24,12 @@ func TestExitCodesAndErrorLines(t *testing.T) {
 		{"app list", &ExitError{Code: 7, Err: errors.New("failed")}, 7, "bobbin: failed\n"},
 		{"app list", Usagef("wrong"), 2, "bobbin: wrong\n"},
 		{"app list --what", nil, 2, "bobbin: unknown flag: --what (see `bobbin app list --help`)\n"},
+		{"app list a b", nil, 2, "bobbin: usage: bobbin app list [QUEUE] (see `bobbin app list --help`)\n"},
+		{"app list --last 0.5", nil, 2, "bobbin: --last: want a whole number, not \"0.5\" (see `bobbin app list --help`)\n"},
 		{"app lst", nil, 2, "bobbin: unknown command \"lst\"; did you mean \"list\"? (see `bobbin app --help`)\n"},
 	} {
-		root, group, list := &cobra.Command{Use: "bobbin"}, &cobra.Command{Use: "app"}, &cobra.Command{Use: "list"}
+		root, group, list := &cobra.Command{Use: "bobbin"}, &cobra.Command{Use: "app"}, &cobra.Command{Use: "list [QUEUE]", Args: cobra.MaximumNArgs(1)}
+		list.Flags().Int("last", 0, "")
 		output := AddOutputFlag(list)
 		list.RunE = func(*cobra.Command, []string) error {
 			if test.err != nil {

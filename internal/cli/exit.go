@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/internal/text"
@@ -53,7 +54,7 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 		return exit.Code
 	case own:
 	case !started: // Cobra refused the flags or the arguments.
-		exit = &ExitError{exitUsage, fmt.Errorf("%w (see `%s --help`)", err, command.CommandPath())}
+		exit = &ExitError{exitUsage, fmt.Errorf("%s (see `%s --help`)", reword(command, err), command.CommandPath())}
 	case ctx.Err() != nil && errors.Is(rpc.Plain(err), context.Canceled):
 		exit = &ExitError{exitInterrupted, errors.New("interrupted")}
 	default:
@@ -61,6 +62,28 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	}
 	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), text.Lines(strings.TrimSpace(rpc.Plain(exit.Err).Error())))
 	return exit.Code
+}
+
+// reword puts a refusal in the user's terms, where cobra's are those of Go.
+func reword(command *cobra.Command, err error) string {
+	if strings.Contains(err.Error(), " arg(s), ") {
+		return "usage: " + strings.TrimSuffix(command.UseLine(), " [flags]")
+	}
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		flag := invalid.GetFlag()
+		if want := wanted[flag.Value.Type()]; want != "" {
+			return fmt.Sprintf("--%s: want %s, not %q", flag.Name, want, invalid.GetValue())
+		}
+	}
+	return err.Error()
+}
+
+// wanted describes the values of pflag's types.
+var wanted = map[string]string{
+	"int":      "a whole number",
+	"int32":    "a whole number",
+	"int64":    "a whole number",
+	"duration": "a duration such as 30s or 5m",
 }
 
 // prepare notes when a command's own code starts, and makes groups refuse an unknown

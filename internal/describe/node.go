@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
@@ -72,7 +73,7 @@ func NodeDetails(t *cli.Table, n *api.Node, now time.Time) {
 	field(t, "Isolation", info.GetIsolation())
 	field(t, "Version", info.GetVersion())
 	field(t, "Capacity", info.GetCapacity().Text())
-	field(t, "Allocated", n.Allocated.Text()+" in "+counted(int64(n.LiveContainers), "container"))
+	field(t, "Allocated", n.Allocated.Text()+" in "+text.Counted(int64(n.LiveContainers), "container"))
 	field(t, "Memory in use", units.FormatSize(n.Health.GetUsedMemoryBytes()))
 	containerRows(t, n.Containers)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -20,7 +21,7 @@ func Why(a *api.Application, nodes []*api.Node, now time.Time) []string {
 	}
 	if a.State.Ended() {
 		if a.LiveContainers > 0 {
-			lines = append(lines, "still stopping "+counted(int64(a.LiveContainers), "container"))
+			lines = append(lines, "still stopping "+text.Counted(int64(a.LiveContainers), "container"))
 		}
 		return lines
 	}
@@ -56,9 +57,9 @@ func standing(a *api.Application, now time.Time) string {
 	case a.State.Ended():
 		return Outcome(a)
 	case running && a.WaitingReason != "":
-		return fmt.Sprintf("runs with %s, and waits for more: %s", counted(int64(a.LiveContainers), "container"), a.WaitingReason)
+		return fmt.Sprintf("runs with %s, and waits for more: %s", text.Counted(int64(a.LiveContainers), "container"), a.WaitingReason)
 	case running:
-		return fmt.Sprintf("runs with %s, which is all that it asks for", counted(int64(a.LiveContainers), "container"))
+		return fmt.Sprintf("runs with %s, which is all that it asks for", text.Counted(int64(a.LiveContainers), "container"))
 	case a.Unmanaged:
 		return "waits for its submitter to register as its master"
 	case master.GetMasterContainerId() == "":
@@ -84,11 +85,4 @@ func troubledNodes(a *api.Application, nodes []*api.Node) (lines []string) {
 		lines = append(lines[:maxNamedNodes], fmt.Sprintf("`bobbin node list` shows %d more out of service", others))
 	}
 	return lines
-}
-
-func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -23,7 +23,8 @@ const (
 	lineInterval = 5 * time.Second
 	// patience is how long a wait must last before its reason is worth a line.
 	patience = time.Second
-	barWidth = 24
+
+	narrowestBar, widestBar = 5, 24
 )
 
 // Display is safe for concurrent use. A nil one shows nothing.
@@ -168,10 +169,14 @@ func (d *Display) draw() {
 	}
 	var screen strings.Builder
 	for _, p := range d.running {
-		filled := barWidth * max(p.Done, 0) / max(p.Total, 1)
-		line := []rune(fmt.Sprintf("[%-*s] %s", barWidth, strings.Repeat("=", filled)+">", d.stages[p.Label].describe(p, time.Now())))
+		figures, width, columns := d.stages[p.Label].describe(p, time.Now()), widestBar, d.width()
+		if columns > 0 {
+			width = min(width, max(columns-1-len("[] ")-len(figures), narrowestBar))
+		}
+		filled := width * max(p.Done, 0) / max(p.Total, 1)
+		line := []rune(fmt.Sprintf("[%-*s] %s", width, strings.Repeat("=", filled)+">", figures))
 		// A line that wrapped could not be erased.
-		if columns := d.width(); columns > 0 && len(line) >= columns {
+		if columns > 0 && len(line) >= columns {
 			line = line[:columns-1]
 		}
 		screen.WriteString(string(line) + "\n")

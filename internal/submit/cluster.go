@@ -17,6 +17,8 @@ import (
 type ExitError struct {
 	Code int
 	Err  error
+	// Shown is set if the driver has printed all that Err says.
+	Shown bool
 }
 
 func (f *ExitError) Error() string { return f.Err.Error() }
@@ -82,7 +84,7 @@ func toCluster(ctx context.Context, registry *cm.Registry, config *cm.Config, st
 	if news := shown.without(outcome.Diagnostics); news != "" {
 		verdict += ": " + news
 	}
-	return &ExitError{outcome.ExitCode, errors.New(verdict)}
+	return &ExitError{Code: outcome.ExitCode, Err: errors.New(verdict), Shown: shown.without(verdict) == ""}
 }
 
 // tail remembers the end of the driver's stderr, so that a cause is not shown twice.

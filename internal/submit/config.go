@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
 	"github.com/bobbin-cluster/bobbin/internal/profile"
@@ -46,10 +47,13 @@ func Complete(config *cm.Config) (err error) {
 			return err
 		}
 	}
-	config.Name = cmp.Or(config.Name, filepath.Base(config.Program))
+	config.Name = cmp.Or(config.Name, strings.ToValidUTF8(filepath.Base(config.Program), "?"))
 	if config.Master == "" {
 		config.Master = "yarn"
 		if _, err := profile.Find(config.Profile); errors.Is(err, profile.ErrNone) {
+			if config.DeployMode == cm.ClusterMode {
+				return cm.Usagef("--deploy-mode cluster: %w", err)
+			}
 			config.Master = "local[*]"
 		}
 	}

@@ -121,7 +121,7 @@ func Run(ctx context.Context, config *cm.Config, stdout, stderr io.Writer) error
 // CheckSelf prepares for this program to be an application's, and fails if it cannot be.
 func CheckSelf(config *cm.Config) error {
 	if _, _, err := cm.Default.Find(config.Master); err != nil {
-		return &ExitError{Code: 2, Err: err}
+		return err
 	}
 	if runtime.GOOS != "linux" && !strings.HasPrefix(config.Master, "local") {
 		return fmt.Errorf("this bobbin is built for %s and would have to run on the nodes: submit from Linux, or use --master local[*]", runtime.GOOS)

@@ -13,7 +13,7 @@ const mostFrames = 32
 // Error is a recovered panic.
 type Error struct {
 	Value any
-	// Stack runs from where the panic was raised to where it was caught.
+	// Stack runs from where the panic was raised to where Bobbin called the user's code.
 	Stack string
 }
 
@@ -31,6 +31,7 @@ func Catch(f func() error) (err error) {
 
 func stack() string {
 	var text strings.Builder
+	usersEnd := 0
 	callers := make([]uintptr, mostFrames)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers)])
 	for more := true; more; {
@@ -40,7 +41,18 @@ func stack() string {
 		}
 		if !strings.HasPrefix(frame.Function, "runtime.") {
 			fmt.Fprintf(&text, "\n    %s\n        %s:%d", frame.Function, frame.File, frame.Line)
+			if !isCaller(frame) {
+				usersEnd = text.Len()
+			}
 		}
 	}
+	if usersEnd > 0 {
+		return text.String()[:usersEnd]
+	}
 	return text.String()
+}
+
+// isCaller reports whether a frame is of the packages that call users' code.
+func isCaller(frame runtime.Frame) bool {
+	return strings.HasPrefix(frame.Function, "github.com/bobbin-cluster/bobbin/appmaster") && !strings.HasSuffix(frame.File, "_test.go")
 }

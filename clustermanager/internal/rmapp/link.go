@@ -34,7 +34,7 @@ func ParseAddresses(url string) ([]string, error) {
 		address = strings.TrimSpace(address)
 		host, port, err := net.SplitHostPort(address)
 		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" {
-			return nil, fmt.Errorf("in the master URL %q, %q is not host:port; the form is %s://h1:p,h2:p", url, address, scheme)
+			return nil, cm.Usagef("in the master URL %q, %q is not host:port; the form is %s://h1:p,h2:p", url, address, scheme)
 		}
 		addresses = append(addresses, address)
 	}
@@ -51,8 +51,12 @@ type Link struct {
 
 // Dial connects as the submitter, to these addresses or else the profile's, and uploads.
 func Dial(ctx context.Context, config *cm.Config, options client.Options) (*Link, error) {
-	if i := slices.IndexFunc(config.Args, func(arg string) bool { return !utf8.ValidString(arg) }); i >= 0 {
-		return nil, fmt.Errorf("the argument %q is not UTF-8, which a cluster requires", config.Args[i])
+	paths, names := slices.Concat([]string{config.Program}, config.Files, config.Archives), slices.Clone(config.Args)
+	for _, path := range paths {
+		names = append(names, filepath.Base(path))
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return !utf8.ValidString(name) }); i >= 0 {
+		return nil, fmt.Errorf("%q is not UTF-8, which a cluster requires of arguments and of the names of files sent", names[i])
 	}
 	c, err := client.Connect(options)
 	if err != nil {
@@ -62,7 +66,7 @@ func Dial(ctx context.Context, config *cm.Config, options client.Options) (*Link
 	uploads, ctx := errgroup.WithContext(ctx)
 	uploads.SetLimit(4)
 	uploads.Go(func() error { return link.uploadManifest(ctx) })
-	for i, path := range slices.Concat([]string{config.Program}, config.Files, config.Archives) {
+	for i, path := range paths {
 		file := &api.LocalFile{Name: filepath.Base(path), Archive: i > len(config.Files)}
 		link.files = append(link.files, file)
 		uploads.Go(func() error {

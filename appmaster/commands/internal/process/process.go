@@ -6,6 +6,8 @@
 package process
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,6 +15,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -122,12 +125,30 @@ func startFailure(command Command, err error) error {
 	}
 	switch errno {
 	case syscall.ENOENT:
+		if savedOnWindows(command) {
+			return &ExitError{codeNotExecutable, command.Argv[0] + ": its #! line ends in a carriage return; save it with Unix line ends"}
+		}
 		return &ExitError{codeNotFound, command.Argv[0] + ": there is no such program, or no interpreter of the name in its #! line"}
 	case syscall.ENOEXEC:
 		return &ExitError{codeNotExecutable, command.Argv[0] + ": it is neither a program for this machine nor a script that begins with #!"}
 	default:
 		return &ExitError{codeNotExecutable, fmt.Sprintf("%s cannot be started: %v", command.Argv[0], errno)}
 	}
+}
+
+// savedOnWindows reports whether the program is a script whose first line ends in CRLF.
+func savedOnWindows(command Command) bool {
+	path := command.Argv[0]
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(command.Dir, path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	line, _ := bufio.NewReader(file).ReadSlice('\n')
+	return bytes.HasPrefix(line, []byte("#!")) && bytes.HasSuffix(line, []byte("\r\n"))
 }
 
 // attend moves a command's streams until its end.
