@@ -190,7 +190,7 @@ func TestSeeds(t *testing.T) {
 
 func TestASeedReplays(t *testing.T) {
 	for seed := range uint64(30) {
-		if simulate(t, seed+1) != simulate(t, seed+1) {
+		if first := simulate(t, seed+1); simulate(t, seed+1) != first {
 			t.Errorf("seed %d ran differently the second time", seed+1)
 		}
 	}
