@@ -101,8 +101,10 @@ func TestEachRoleIsKeptToItsCalls(t *testing.T) {
 		"admin":   {c.admin, func(method string) bool { return strings.Contains(method, ".Peer/") }},
 		"user":    {user, operating},
 		"attempt": {c.connect(unmanaged.GetAttemptCredential()), operating},
-		"node":    {node, func(method string) bool { return operating(method) || strings.HasSuffix(method, "/Submit") }},
-		"joiner":  {c.connect(token.GetToken()), func(method string) bool { return method != api.Cluster_Join_FullMethodName }},
+		"node": {node, func(method string) bool {
+			return operating(method) && method != api.Cluster_RenewCertificate_FullMethodName || strings.HasSuffix(method, "/Submit")
+		}},
+		"joiner": {c.connect(token.GetToken()), func(method string) bool { return method != api.Cluster_Join_FullMethodName }},
 	} {
 		for _, method := range managerMethods() {
 			if test.forbidden(method) {

@@ -357,3 +357,15 @@ func TestANodeThatLosesOutputsTwiceHasItsExecutorsReplaced(t *testing.T) {
 	h.finish("reduce", "m/b")
 	h.succeeded(job)
 }
+
+func TestOutputsLostTogetherAtManyAddressesCostOneAttempt(t *testing.T) {
+	h, executors := newHarness(t), []string{"a", "b", "c", "d", "e", "f"}
+	job := h.run(h.node("reduce", 2, h.shuffle(h.node("map", len(executors)))))
+	h.finish("map", executors...)
+	for _, lost := range executors {
+		h.loseAndRetry("reduce", 0, lost)
+		h.finish("map", "z")
+	}
+	h.finish("reduce", "z")
+	h.succeeded(job)
+}

@@ -48,6 +48,8 @@ type stage struct {
 	oldestValid int
 	// failures counts failed attempts in a row.
 	failures int
+	// suspects are the addresses that the first of those failures may have shared its cause with.
+	suspects map[string]bool
 	latest   attempt
 	// set is the running attempt. While it waits to be resubmitted, unpark is set instead.
 	set    *cm.TaskSet

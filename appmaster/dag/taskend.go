@@ -113,10 +113,27 @@ func (s *Scheduler) fetchFailed(st *stage, end cm.TaskEnd) {
 			s.replaceExecutorsAt(address)
 		}
 		s.dropOutputsAt(address, st.latest.epoch)
+		st.forgiveOnce(address)
 	} else {
 		st.distrustCache = true
 	}
 	s.attemptFailed(st, errors.New(end.Message))
+}
+
+// forgiveOnce makes one event that took outputs from many addresses cost one attempt, though
+// each attempt finds only the first address that fails it.
+func (st *stage) forgiveOnce(address string) {
+	switch {
+	case st.set == nil:
+	case st.failures == 0:
+		st.suspects = map[string]bool{}
+		for _, other := range st.latest.addresses {
+			st.suspects[other] = true
+		}
+	case st.suspects[address]:
+		st.failures--
+	}
+	delete(st.suspects, address)
 }
 
 // attemptFailed ends the running attempt, if it has not ended yet, and plans the next.

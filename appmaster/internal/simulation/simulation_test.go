@@ -184,7 +184,7 @@ func TestSeeds(t *testing.T) {
 		return
 	}
 	for seed := range *seeds {
-		simulate(t, seed+1)
+		t.Run(strconv.FormatUint(seed+1, 10), func(t *testing.T) { simulate(t, seed+1) })
 	}
 }
 
