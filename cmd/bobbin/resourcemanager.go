@@ -64,7 +64,7 @@ func newInitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		command.PrintErrf("Made a new cluster. The admin's profile is %s.\nStart its first manager, then add the other machines:\n\n", path)
+		command.PrintErrf("Made a new cluster. The admin's profile is %s.\nStart its first manager (from a package, with `systemctl enable --now bobbin-resourcemanager`),\nthen add the other machines:\n\n", path)
 		command.PrintErrf("  bobbin resourcemanager --dir %s\n  bobbin cluster add manager\n  bobbin cluster add node\n", dir)
 		return nil
 	}
