@@ -121,7 +121,10 @@ func (s *store) copyFrom(path string) (err error) {
 		return damaged("it is missing or empty")
 	}
 	old := &store{}
-	if old.BoltStore, err = openBolt(path, true); errors.Is(err, fs.ErrPermission) {
+	if err = checkTrees(path); err == nil {
+		old.BoltStore, err = openBolt(path, true)
+	}
+	if errors.Is(err, fs.ErrPermission) {
 		return err
 	} else if err != nil {
 		return damaged("%w", err)
