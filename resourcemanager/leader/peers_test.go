@@ -56,7 +56,7 @@ func (n *fakeNode) speak() {
 	case n.stream != 0:
 		n.w.leader.NodeReported(n.info.Id, n.stream, &api.NodeReport{Containers: n.unsent, Health: n.health})
 	default:
-		report := &api.NodeReport{Registration: n.info, Applications: slices.Sorted(maps.Keys(n.files)), Health: n.health}
+		report := &api.NodeReport{Registration: n.info, Applications: slices.Sorted(maps.Keys(n.files)), Health: n.health, TokenKey: n.key}
 		for _, id := range slices.Sorted(maps.Keys(n.running)) {
 			report.Containers = append(report.Containers, &api.ContainerStatus{ContainerId: id, Pid: 100})
 		}
