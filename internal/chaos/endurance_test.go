@@ -5,6 +5,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,7 +22,7 @@ var gauges = []struct {
 	name  string
 	slack float64
 }{
-	{"process_resident_memory_bytes", 8 << 20}, {"process_open_fds", 20}, {"go_goroutines", 40}, {"disk_bytes", 16 << 20}, {"files", 4000},
+	{"process_resident_memory_bytes", 8 << 20}, {"process_open_fds", 20}, {"go_goroutines", 40}, {"disk_bytes", 16 << 20}, {"files", 20},
 }
 
 // The history fills during the first half. The peaks of the last quarter must then be those of the third.
@@ -49,12 +50,24 @@ func TestEndurance(t *testing.T) {
 		for _, g := range gauges {
 			quarters := peaks[series{m.name, g.name}]
 			t.Logf("%-6s %-30s %11.0f", m.name, g.name, *quarters)
+			if !slices.Contains(c.managers, m) && (g.name == "disk_bytes" || g.name == "files") {
+				continue // A node's peak is the logs of the minute between two sweeps, which depends on the pace.
+			}
 			if quarters[0] == 0 || quarters[3] > 1.25*quarters[2]+g.slack {
 				t.Errorf("%s of %s does not level off", g.name, m.name)
 			}
 		}
 	}
 	c.awaitEmpty()
+	for _, m := range c.machines() {
+		c.await(m.name+"'s logs to be swept", func(context.Context) error {
+			if files := c.measure(m)["files"]; files > 100 {
+				return fmt.Errorf("it has %.0f files", files)
+			}
+			return nil
+		})
+		t.Logf("%-6s is left with %.0f files", m.name, c.measure(m)["files"])
+	}
 }
 
 // runShortApplications has one master in ten register and succeed. The others just exit, which is cheaper.
