@@ -54,8 +54,14 @@ var contests = map[string]contest{
 		{"batch1000", "slurm.batch1000", 5}, {"batch1000", "nomad.batch1000", 5},
 		{"submit_to_running_p50", "nomad.submit_to_running_p50", 2}, {"idle_rss.node", "nomad.idle_rss.client", 3},
 	}},
+	// Its peer is the row hadoop-yarn.
+	"hadoop": {nil, []ratio{
+		{"hadoop.master_start", "bobbin.yarn.master_start", 3}, {"hadoop.containers", "bobbin.yarn.containers", 2},
+		{"hadoop.idle_rss", "bobbin.yarn.idle_rss", 5},
+	}},
 	"commands": {[]string{"parallel.sh", "hyperqueue.sh rate_no_output"}, []ratio{
-		{"commands.yarn_client", "bobbin.commands.xargs", 0.7}, {"commands.yarn_client", "parallel.rate", 5},
+		{"commands.yarn_client", "bobbin.commands.xargs", 0.7}, {"commands.yarn_cluster", "bobbin.commands.xargs", 0.7},
+		{"commands.yarn_client", "parallel.rate", 5},
 		{"commands.yarn_client", "hyperqueue.rate_no_output", 1},
 	}},
 }
