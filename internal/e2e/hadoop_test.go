@@ -21,7 +21,11 @@ func pair(key, value string) *yarnpb.Pair { return &yarnpb.Pair{Key: &key, Value
 
 func TestHadoopLaunchContract(t *testing.T) {
 	t.Parallel()
-	c := testcluster.Start(t, testcluster.Options{Nodes: 1})
+	options := testcluster.Options{Nodes: 1}
+	if os.Geteuid() == 0 { // The contract must hold for an account that is not the daemon's.
+		options.NodeArgs = []string{"--map-user", "admin=65534:65534"}
+	}
+	c := testcluster.Start(t, options)
 	user := newYarnUser(t, c.Shell)
 	script := c.WriteFile("tell.sh", `printf '[%s]' "$@" "$EARLY" "$CONTAINER_ID"; echo
 grep -ao YARN_AM_RM_TOKEN "$HADOOP_TOKEN_FILE_LOCATION"; grep -o privacy "$HADOOP_CONF_DIR/core-site.xml"; echo "${BOBBIN_TOKEN:-no bearer}"`)

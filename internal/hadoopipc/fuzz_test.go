@@ -22,7 +22,7 @@ func (sink) SetWriteDeadline(time.Time) error { return nil }
 
 func feed(data []byte) *connection {
 	c := &connection{server: newServer(time.Second), socket: sink{}, buffer: bufio.NewReader(bytes.NewReader(data)), mayBePlain: true}
-	c.stream = duplex{c.buffer, io.Discard}
+	c.stream, c.server.largeTurns = duplex{c.buffer, io.Discard}, make(chan struct{}, largeCalls)
 	return c
 }
 

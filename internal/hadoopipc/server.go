@@ -25,6 +25,9 @@ const (
 	maxConnections = 16 << 10
 	// callsPerConnection bounds those in progress. Further ones wait in the socket.
 	callsPerConnection = 8
+	// Decoding can take many times a frame's size, so large calls take turns across the server.
+	largeCallBytes = 64 << 10
+	largeCalls     = 2
 
 	defaultPatience = 30 * time.Second
 	// Clients close an idle connection after 10 s, and ping each minute while they wait.
@@ -60,6 +63,8 @@ type Server struct {
 	Patience time.Duration
 	Log      *slog.Logger
 
+	largeTurns chan struct{}
+
 	mu        sync.Mutex
 	open      int
 	strangers list.List // of net.Conn, oldest first
@@ -70,6 +75,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	if s.Patience == 0 {
 		s.Patience = defaultPatience
 	}
+	s.largeTurns = make(chan struct{}, largeCalls)
 	address, _ := listener.Addr().(*net.TCPAddr)
 	loopback := address != nil && address.IP.IsLoopback()
 	var connections sync.WaitGroup
@@ -203,6 +209,14 @@ func (c *connection) answerCalls(ctx context.Context) error {
 	}
 }
 
+func (s *Server) call(ctx context.Context, method Method, f frame) (proto.Message, error) {
+	if len(f) > largeCallBytes {
+		s.largeTurns <- struct{}{}
+		defer func() { <-s.largeTurns }()
+	}
+	return method(ctx, func(request proto.Message) error { return f.take(request) })
+}
+
 // unknownMethod gives Hadoop's own answer first. A client that is set up for failover takes that
 // for a network fault, and would try for a quarter of an hour, so a repeat gets one that is final.
 func (c *connection) unknownMethod(name *ipcpb.MethodHeader) error {
@@ -223,7 +237,7 @@ func (c *connection) answer(ctx context.Context, header *ipcpb.CallHeader, name 
 	case methods[name.GetMethod()] == nil:
 		err = c.unknownMethod(name)
 	default:
-		reply, err = methods[name.GetMethod()](ctx, func(request proto.Message) error { return f.take(request) })
+		reply, err = c.server.call(ctx, methods[name.GetMethod()], f)
 	}
 	switch {
 	case err == nil:
