@@ -13,7 +13,7 @@ const (
 	Standby = "org.apache.hadoop.ipc.StandbyException"
 	// AccessControl and InvalidToken fail a call with no further try.
 	AccessControl = "org.apache.hadoop.security.AccessControlException"
-	InvalidToken  = "org.apache.hadoop.security.token.SecretManager$InvalidToken"
+	InvalidToken  = "org.apache.hadoop.security.token.SecretManager$InvalidToken" //nolint:gosec // It is a class's name.
 
 	noSuchMethod   = "org.apache.hadoop.ipc.RpcNoSuchMethodException"
 	unsupported    = "java.lang.UnsupportedOperationException"

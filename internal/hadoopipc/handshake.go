@@ -11,7 +11,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoopipc/ipcpb"
 )
 
-const howToGetAToken = "run `bobbin hadoop-config DIR` and source DIR/env.sh"
+const remedy = "run `bobbin hadoop-config DIR` and source DIR/env.sh"
 
 func saslHeader() *ipcpb.CallHeader { return &ipcpb.CallHeader{CallId: new(int32(saslCall))} }
 
@@ -27,7 +27,7 @@ func (c *connection) handshake(ctx context.Context) (context.Context, error) {
 	case greeting[len(magic)] != ipcVersion:
 		return nil, Throw(wrongVersion, "this server speaks version %d of Hadoop IPC, not %d", ipcVersion, greeting[len(magic)])
 	case greeting[greetingBytes-1] != authSASL:
-		return nil, Throw(AccessControl, "Bobbin takes tokens only, never a claimed user name: %s", howToGetAToken)
+		return nil, Throw(AccessControl, "Bobbin takes tokens only, never a claimed user name: %s", remedy)
 	}
 	if _, err := c.expect(ipcpb.Sasl_NEGOTIATE); err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (c *connection) expect(step ipcpb.Sasl_Step) ([]byte, error) {
 	}
 	header, message := new(ipcpb.CallHeader), new(ipcpb.Sasl)
 	if f.take(header, message) != nil || header.GetCallId() != saslCall || message.GetStep() != step {
-		return nil, Throw(AccessControl, "the token handshake is out of order: %s", howToGetAToken)
+		return nil, Throw(AccessControl, "the token handshake is out of order: %s", remedy)
 	}
 	return message.GetData(), nil
 }
@@ -89,7 +89,7 @@ func (c *connection) verify(ctx context.Context, response []byte, nonce string) 
 	}
 	qop := said["qop"]
 	if private := qop == qopPrivate && said["cipher"] == "rc4"; !private && (qop != qopPlain || !c.mayBePlain) {
-		return nil, digest{}, Throw(AccessControl, "this port needs hadoop.rpc.protection=privacy: %s", howToGetAToken)
+		return nil, digest{}, Throw(AccessControl, "this port needs hadoop.rpc.protection=privacy: %s", remedy)
 	}
 	identifier, err := base64.StdEncoding.DecodeString(said["username"])
 	if err != nil {
@@ -108,4 +108,4 @@ func (c *connection) verify(ctx context.Context, response []byte, nonce string) 
 }
 
 // ErrForeignToken refuses a token that is damaged, or another cluster's.
-var ErrForeignToken = Throw(InvalidToken, "the token was not issued by this cluster: %s", howToGetAToken)
+var ErrForeignToken = Throw(InvalidToken, "the token was not issued by this cluster: %s", remedy)

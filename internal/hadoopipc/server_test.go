@@ -97,7 +97,9 @@ func (c *tap) Read(data []byte) (int, error) { return io.TeeReader(c.Conn, &c.se
 
 func (c *tap) Write(data []byte) (int, error) {
 	if c.seen.Write(data); c.damage {
-		data[len(data)-20] ^= 1
+		damaged := bytes.Clone(data)
+		damaged[len(damaged)-20] ^= 1
+		return c.Conn.Write(damaged)
 	}
 	return c.Conn.Write(data)
 }

@@ -22,7 +22,7 @@ const (
 // The kinds of YARN's tokens.
 const (
 	UserTokenKind      = "RM_DELEGATION_TOKEN"
-	MasterTokenKind    = "YARN_AM_RM_TOKEN"
+	MasterTokenKind    = "YARN_AM_RM_TOKEN" //nolint:gosec // It is only a name.
 	NodeTokenKind      = "NMToken"
 	ContainerTokenKind = "ContainerToken"
 )
