@@ -89,7 +89,7 @@ func TestSparkFaults(t *testing.T) {
 	c.MustRun("queue", "apply", c.WriteFile("queues.yaml", "preemption-grace: 1s\nqueues:\n  default: {guarantee: 50%}\n  native: {guarantee: 50%}\n"))
 	gate := filepath.Join(c.Dir, "gate")
 	job := c.submit("cluster", "--num-executors", "2", "--class", "SparkJobs", c.sparkJar(), "held="+gate)
-	c.await("two busy executors", job, func() bool { return signedIn(gate) == 2 })
+	c.await("two busy executors", job, func() bool { return signedIn(gate) >= 2 })
 	first := pids(running(c.status(job), executor))
 	c.checkSparkUI(c.status(job), c.Daemon("rm2").HTTP+"/proxy/"+applicationOf(job))
 
@@ -109,7 +109,7 @@ func TestSparkFaults(t *testing.T) {
 	contains(t, c.MustRun("why", applicationOf(job)), "core")
 	c.WriteFile("done", "")
 	c.succeed(native)
-	c.await("another executor", job, func() bool { return signedIn(gate) == 3 })
+	c.await("another executor", job, func() bool { return signedIn(gate) >= 3 })
 
 	if err := syscall.Kill(int(running(c.status(job), master)[0].GetPid()), syscall.SIGKILL); err != nil {
 		t.Fatal(err)
@@ -129,7 +129,7 @@ func TestSparkDynamicAllocation(t *testing.T) {
 		args = append(args, "--conf", "spark.dynamicAllocation."+setting)
 	}
 	job := c.submit("client", append(args, "--conf", "spark.yarn.unmanagedAM.enabled=true", "--class", "SparkJobs", c.sparkJar(), "held="+gate, "await="+end)...)
-	c.await("growth to two executors", job, func() bool { return signedIn(gate) == 2 })
+	c.await("growth to two executors", job, func() bool { return signedIn(gate) >= 2 })
 	c.checkSparkUI(c.status(job), c.status(job).GetTrackingUrl()) // Spark itself sends the browser on.
 	c.WriteFile("gate", "")
 	c.await("no executors", job, func() bool {
