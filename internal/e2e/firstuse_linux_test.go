@@ -74,6 +74,12 @@ func TestBothModesOfSubmitting(t *testing.T) {
 				t.Error(result)
 			}
 		})
+		t.Run(mode+" fails if the output is lost", func(t *testing.T) {
+			result := c.In(t).SpawnProgram("/bin/sh", "-c", `"$0" run --deploy-mode "$1" -- echo hi >/dev/full`, testcluster.Bobbin(t), mode).Wait()
+			if result.Code != 1 || !strings.Contains(result.Stderr, "no space left") {
+				t.Error(result)
+			}
+		})
 		t.Run(mode+" is killed by an interrupt", func(t *testing.T) {
 			run := c.In(t).Spawn(runWith(flags, "--", "sh", "-c", "echo up; sleep 600")...)
 			testcluster.Eventually(t, "the command", func() bool { return run.Stdout() != "" })

@@ -67,13 +67,16 @@ func toCluster(ctx context.Context, registry *cm.Registry, config *cm.Config, st
 	display := progress.New(stderr)
 	defer display.Close()
 	var shown tail
-	outcome, err := app.Follow(ctx, display.Beside(stdout), io.MultiWriter(display.Beside(stderr), &shown),
+	results := &checkedWriter{Writer: display.Beside(stdout)}
+	outcome, err := app.Follow(ctx, results, io.MultiWriter(display.Beside(stderr), &shown),
 		func(p cm.Progress) { display.Update(func() cm.Progress { return p }) })
 	switch {
 	case ctx.Err() != nil:
 		return interrupted(app)
 	case err != nil:
 		return fmt.Errorf("following %s: %w", app.ID(), err)
+	case outcome.ExitCode == 0 && results.err != nil:
+		return fmt.Errorf("%[1]s succeeded, but printing its output failed (`bobbin logs %[1]s` has it): %[2]w", app.ID(), results.err)
 	case outcome.ExitCode == 0:
 		return nil
 	}
@@ -85,6 +88,20 @@ func toCluster(ctx context.Context, registry *cm.Registry, config *cm.Config, st
 		verdict += ": " + news
 	}
 	return &ExitError{Code: outcome.ExitCode, Err: errors.New(verdict), Shown: shown.without(verdict) == ""}
+}
+
+// checkedWriter remembers a failure, since following goes on after one.
+type checkedWriter struct {
+	io.Writer
+	err error
+}
+
+func (w *checkedWriter) Write(data []byte) (int, error) {
+	n, err := w.Writer.Write(data)
+	if err != nil {
+		w.err = err
+	}
+	return n, err
 }
 
 // tail remembers the end of the driver's stderr, so that a cause is not shown twice.
