@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
 	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 	"github.com/bobbin-cluster/bobbin/internal/proc"
+	"github.com/bobbin-cluster/bobbin/internal/tree"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
 )
 
@@ -93,7 +94,7 @@ func (s *store) load() (err error) {
 	}
 	// Cached files are never synced, so after a reboot they cannot be trusted.
 	s.Boot, s.Groups = boot, nil
-	return disk.RemoveTree(s.path(cacheDir))
+	return tree.Remove(s.path(cacheDir))
 }
 
 func (s *store) save() error {

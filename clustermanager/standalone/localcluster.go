@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/clustermanager/backend"
 	"github.com/bobbin-cluster/bobbin/internal/devcluster"
 	"github.com/bobbin-cluster/bobbin/internal/text"
+	"github.com/bobbin-cluster/bobbin/internal/tree"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 )
 
@@ -90,5 +91,5 @@ func (b *LocalClusterBackend) Stop(ctx context.Context, outcome cm.Outcome) erro
 	if b.daemons != nil {
 		err = errors.Join(err, b.daemons.Down(ctx))
 	}
-	return errors.Join(err, os.RemoveAll(b.options.Dir))
+	return errors.Join(err, tree.Remove(b.options.Dir))
 }

@@ -11,7 +11,7 @@ import (
 
 // guardScript waits for a line on a pipe that only the cluster's owner holds. If the pipe
 // closes instead, the owner has died, however suddenly.
-const guardScript = `read -r line || { "$0" dev down --dir "$1"; rm -rf "$1"; }`
+const guardScript = `read -r line || { "$0" dev down --dir "$1"; chmod -R u+w "$1"; rm -rf "$1"; }`
 
 // guard is a process that takes a throwaway cluster down after its owner.
 type guard struct {

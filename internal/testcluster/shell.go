@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/profile"
+	"github.com/bobbin-cluster/bobbin/internal/tree"
 )
 
 // Patience bounds every wait. It is long because tests also run on loaded machines.
@@ -47,7 +48,7 @@ func NewShell(t testing.TB) *Shell {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { os.RemoveAll(dir) })
+	t.Cleanup(func() { _ = tree.Remove(dir) })
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "BOBBIN_") })
 	env = append(env, "XDG_CONFIG_HOME="+filepath.Join(dir, ".config"), "XDG_STATE_HOME="+filepath.Join(dir, ".state"))
 	return &Shell{t: t, Dir: dir, Env: env}

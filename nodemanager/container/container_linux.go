@@ -12,7 +12,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/lifecycle"
 	"github.com/bobbin-cluster/bobbin/internal/proc"
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
+	"github.com/bobbin-cluster/bobbin/internal/tree"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/supervisor"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
@@ -189,7 +189,7 @@ func (c *container) listen(s *supervisor.Supervisor) {
 func (c *container) clean() {
 	c.warn("cannot remove a container's cgroup", c.persist(c.Group.Remove))
 	if c.Dir != "" {
-		c.warn("cannot remove a container's folder", c.persist(func() error { return disk.RemoveTree(c.Dir) }))
+		c.warn("cannot remove a container's folder", c.persist(func() error { return tree.Remove(c.Dir) }))
 	}
 	c.m.Files.Release(c.files)
 	close(c.cleaned)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/lifecycle"
 	"github.com/bobbin-cluster/bobbin/internal/proc"
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
+	"github.com/bobbin-cluster/bobbin/internal/tree"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -105,7 +105,7 @@ func (m *Manager) removeStrayFolders() {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if _, err := api.ParseContainerID(entry.Name()); err == nil && m.containers[entry.Name()] == nil {
-				m.goroutines.Go(func() { _ = disk.RemoveTree(filepath.Join(dir, entry.Name())) })
+				m.goroutines.Go(func() { _ = tree.Remove(filepath.Join(dir, entry.Name())) })
 			}
 		}
 	}
@@ -115,7 +115,7 @@ func (m *Manager) removeStrayFolders() {
 func (c *container) prepareAgain() {
 	c.m.Files.Release(c.files)
 	c.files = nil
-	if err := errors.Join(disk.RemoveTree(c.Dir), c.m.Logs.Claim(c.id)); err != nil {
+	if err := errors.Join(tree.Remove(c.Dir), c.m.Logs.Claim(c.id)); err != nil {
 		c.post(lifecycle.Failed{Exit: c.m.fault(err.Error())})
 		return
 	}

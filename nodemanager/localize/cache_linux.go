@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bobbin-cluster/bobbin/internal/tree"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
 )
@@ -77,7 +78,7 @@ func Open(config Config) (*Cache, error) {
 	for _, folder := range found {
 		path := c.path(folder.Name())
 		if strings.HasPrefix(folder.Name(), scratchPrefix) {
-			err = errors.Join(err, disk.RemoveTree(path))
+			err = errors.Join(err, tree.Remove(path))
 			continue
 		}
 		e := &entry{bytes: disk.TreeBytes(path), filled: filled}
@@ -147,7 +148,7 @@ func (c *Cache) shrink(limitBytes int64) {
 	}
 	c.mu.Unlock()
 	for _, path := range doomed {
-		_ = disk.RemoveTree(path) // The next Open tries again.
+		_ = tree.Remove(path) // The next Open tries again.
 	}
 }
 
@@ -195,7 +196,7 @@ func (c *Cache) build(key string, owner account.Account, fill func(dir string) e
 		}
 	}
 	if err != nil {
-		_ = disk.RemoveTree(scratch) // The next Open tries again.
+		_ = tree.Remove(scratch) // The next Open tries again.
 	}
 	return err
 }

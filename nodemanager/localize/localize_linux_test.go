@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/tree"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
@@ -48,7 +49,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, artifacts: map[string][]byte{}, before: func(context.Context) {}}
 	dir := t.TempDir()
-	t.Cleanup(func() { must(t, disk.RemoveTree(dir)) })
+	t.Cleanup(func() { must(t, tree.Remove(dir)) })
 	var err error
 	f.Cache, err = Open(Config{Dir: dir, LimitBytes: units.MiB, OpenURL: HelperOpener("fetch"), Download: f.download})
 	must(t, err)

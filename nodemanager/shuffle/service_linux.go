@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/apptls"
 	"github.com/bobbin-cluster/bobbin/internal/blocks"
 	"github.com/bobbin-cluster/bobbin/internal/ondisk"
+	"github.com/bobbin-cluster/bobbin/internal/tree"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
 )
@@ -84,7 +85,7 @@ func (s *Service) removeStrayFolders() (err error) {
 		entries, _ := os.ReadDir(dir) // A broken disk is the health check's to report.
 		for _, entry := range entries {
 			if name, ours := strings.CutPrefix(entry.Name(), folderPrefix); ours && s.tenants[name] == nil {
-				err = errors.Join(err, disk.RemoveTree(filepath.Join(dir, entry.Name())))
+				err = errors.Join(err, tree.Remove(filepath.Join(dir, entry.Name())))
 			}
 		}
 	}
@@ -157,7 +158,7 @@ func (s *Service) Remove(application string) (err error) {
 }
 
 func (s *Service) erase(name string, t *tenant) error {
-	return errors.Join(disk.RemoveTree(t.Dir), os.RemoveAll(filepath.Join(s.dir, name)))
+	return errors.Join(tree.Remove(t.Dir), os.RemoveAll(filepath.Join(s.dir, name)))
 }
 
 // Serve answers fetches until ctx ends.

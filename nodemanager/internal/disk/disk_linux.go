@@ -96,25 +96,6 @@ func MakePassable(dir string) error {
 	return os.Chmod(dir, info.Mode()|0o011)
 }
 
-// RemoveTree deletes a folder even if parts of it are read-only. It follows no link out of it.
-func RemoveTree(dir string) error {
-	err := os.RemoveAll(dir)
-	if !errors.Is(err, os.ErrPermission) {
-		return err
-	}
-	_ = os.Chmod(dir, 0o700) // What stays locked fails the second try.
-	if root, err := os.OpenRoot(dir); err == nil {
-		defer root.Close()
-		_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				_ = root.Chmod(path, 0o700)
-			}
-			return nil
-		})
-	}
-	return os.RemoveAll(dir)
-}
-
 // TreeBytes adds up the files below a folder.
 func TreeBytes(dir string) (total int64) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
