@@ -108,6 +108,7 @@ func (r *Replica) Start(lead func(*Term)) error {
 	if r.config.Metrics != nil {
 		r.metrics.register(r.config.Metrics, r)
 	}
+	r.workers.Go(r.transport.relayCalls)
 	r.workers.Go(r.watch)
 	r.workers.Go(r.succeedCrashedLeaders)
 	r.workers.Go(func() { r.runTerms(lead) })

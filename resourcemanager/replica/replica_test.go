@@ -67,6 +67,30 @@ func TestFollowersDoNotWaitOutTheTimeoutOfALeaderWhoseProcessDied(t *testing.T) 
 	g.commit("after")
 }
 
+func TestAMemberThatMissedChangesOfMembershipStillVotes(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3)
+	founder, current, behind := g.members[0], g.members[1], g.members[2]
+	g.commit("a")
+	current.awaitJournal("a")
+	behind.awaitJournal("a")
+	for _, m := range g.members {
+		m.stop()
+	}
+	s, err := openStore(behind.config)
+	must(t, err)
+	last, err := s.LastIndex()
+	must(t, errors.Join(err, s.DeleteRange(2, last), s.Close()))
+
+	behind.start()
+	if known := behind.replica.Members(); len(known) != 1 || known[0].Name != founder.name() {
+		t.Fatalf("the member that is behind knows of %v", known)
+	}
+	current.start()
+	g.commit("b")
+	behind.awaitJournal("a", "b")
+}
+
 func TestR2ADeposedLeaderCannotWrite(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3)

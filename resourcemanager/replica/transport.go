@@ -21,11 +21,12 @@ type transport struct {
 	replica *Replica
 	raft    atomic.Pointer[raft.Raft] // Raft starts using the transport before it is returned.
 
+	calls      chan raft.RPC
 	outrunning atomic.Bool
 }
 
 func newTransport(r *Replica) *transport {
-	return &transport{replica: r, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	return &transport{replica: r, calls: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  r.network,
 		Logger:                  raftLogger(r.config.Log),
 		MaxPool:                 3,
