@@ -26,7 +26,8 @@ const cleanUpWait = 3 * time.Second
 
 // Main runs the program as whatever it was started to be, and exits. As the driver, it
 // calls run, whose error or panic fails the application. The exit code is then 1, or the
-// one given to [Exit].
+// one given to [Exit]. Within run, os.Exit(0) is taken for a return of nil. On any other
+// goroutine it is a panic.
 //
 // The settings are those of `bobbin submit`. A program that is started by hand has the
 // defaults: master yarn if there is a profile, and else local[*].
@@ -126,6 +127,7 @@ func Run(ctx context.Context, config *cm.Config, run func(*Context) error) error
 	if err != nil {
 		return err
 	}
+	defer panics.TrapExit()()
 	err = await(c, run)
 	if stopErr := c.driver.stop(err); stopErr != nil && err == nil {
 		return stopErr
@@ -139,7 +141,10 @@ func await(c *Context, run func(*Context) error) error {
 	go func() {
 		err := errors.New("the driver called runtime.Goexit")
 		defer func() { returned <- err }()
-		err = panics.Catch(func() error { return run(c) })
+		var result error
+		if err = panics.Catch(func() error { result = run(c); return nil }); err == nil || errors.Is(err, panics.ErrExit) {
+			err = result
+		}
 	}()
 	select {
 	case err := <-returned:

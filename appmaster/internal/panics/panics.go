@@ -22,7 +22,9 @@ func (e *Error) Error() string { return fmt.Sprintf("panic: %v%s", e.Value, e.St
 // Catch calls f, and returns an [*Error] if it panics.
 func Catch(f func() error) (err error) {
 	defer func() {
-		if value := recover(); value != nil {
+		if value := recover(); value == exitPanic {
+			err = fmt.Errorf("%w%s", ErrExit, stack())
+		} else if value != nil {
 			err = &Error{value, stack()}
 		}
 	}()

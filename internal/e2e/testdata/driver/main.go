@@ -19,6 +19,9 @@ var inTask = graph.Define("in task", func(b *graph.Builder, args []string) graph
 			if args[0] == "crash" {
 				os.Exit(9)
 			}
+			if args[0] == "task-exit" {
+				os.Exit(0)
+			}
 			return os.ReadFile(filepath.Join(t.Worker.FilesDir, args[1]))
 		},
 		Drive: graph.RunAll,
@@ -35,7 +38,12 @@ func main() {
 		case "die":
 			go panic("no luck")
 			time.Sleep(time.Hour)
-		case "crash":
+		case "exit":
+			os.Exit(0)
+		case "goroutine-exit":
+			go os.Exit(0)
+			time.Sleep(time.Hour)
+		case "crash", "task-exit":
 			_, err := inTask.Run(c, os.Args[1:])
 			return err
 		case "read":
