@@ -18,13 +18,17 @@ const recordFormat = 1
 
 type record struct {
 	Config *Config
-	Args   []string
+	Args   [][]byte // They need not be UTF-8, as a JSON string must.
 }
 
 // Record returns the Config, less its Manifest, in the form that is kept so that the
 // application can be submitted again. It may hold secrets.
 func (c *Config) Record() []byte {
-	data, _ := ondisk.Encode(recordFormat, record{c, c.Args}) // Validate has let nothing through that JSON refuses.
+	r := record{Config: c}
+	for _, arg := range c.Args {
+		r.Args = append(r.Args, []byte(arg))
+	}
+	data, _ := ondisk.Encode(recordFormat, r) // Validate has let nothing through that JSON refuses.
 	return data
 }
 
@@ -34,6 +38,9 @@ func ParseRecord(data []byte) (*Config, error) {
 	if err != nil || r.Config == nil {
 		return NewConfig(), err
 	}
-	r.Config.Args, r.Config.FilesDir = r.Args, ""
+	for _, arg := range r.Args {
+		r.Config.Args = append(r.Config.Args, string(arg))
+	}
+	r.Config.FilesDir = ""
 	return r.Config, nil
 }

@@ -55,6 +55,13 @@ func TestFirstMistakesAreNamed(t *testing.T) {
 	}
 }
 
+func TestATaskThatExitsWith0FailsALocalJob(t *testing.T) {
+	result := testcluster.NewShell(t).Run("submit", testcluster.Build(t, "internal/e2e/testdata/driver"), "task-exit")
+	if result.Code != 1 || !strings.Contains(result.Stderr, "os.Exit(0) was called") {
+		t.Error(result)
+	}
+}
+
 func TestBothModesOfSubmitting(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{Nodes: 1})
 	for _, mode := range []string{"client", "cluster"} {
@@ -65,6 +72,25 @@ func TestBothModesOfSubmitting(t *testing.T) {
 			shell.MustRun(submitWith(flags, "--files", "in", testcluster.Example(t, "wordcount"), "in", "out")...)
 			if got := savedLines(t, filepath.Join(shell.Dir, "out")); !slices.Equal(got, []string{"a\t2\n"}) {
 				t.Errorf("got %q", got)
+			}
+		})
+		t.Run(mode+" refuses arguments and names that are not UTF-8", func(t *testing.T) {
+			shell, noop := inFolder(t, c.Shell), testcluster.Example(t, "noop")
+			for _, args := range [][]string{{noop, "caf\xe9"}, {"--files", shell.WriteFile("caf\xe9", ""), noop, "1"}} {
+				if result := shell.MustFail(`"caf\xe9" is not UTF-8`, submitWith(flags, args...)...); result.Code != 2 {
+					t.Error(result)
+				}
+			}
+		})
+		t.Run(mode+" exits with 0 only if the application succeeded", func(t *testing.T) {
+			driver := testcluster.Build(t, "internal/e2e/testdata/driver")
+			for behaviour, want := range map[string]string{"exit": "FINISHED", "goroutine-exit": "FAILED"} {
+				result := c.In(t).Run(submitWith(flags, driver, behaviour)...)
+				id := newestApplication(c.In(t)).ID
+				c.In(t).Run("app", "wait", id)
+				if app := newestApplication(c.In(t)); app.State != want || (result.Code == 0) != (want == "FINISHED") {
+					t.Errorf("%s: it is %s after %s", behaviour, app.State, result)
+				}
 			}
 		})
 		t.Run(mode+" says each thing once", func(t *testing.T) {

@@ -56,7 +56,7 @@ func Dial(ctx context.Context, config *cm.Config, options client.Options) (*Link
 		names = append(names, filepath.Base(path))
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return !utf8.ValidString(name) }); i >= 0 {
-		return nil, fmt.Errorf("%q is not UTF-8, which a cluster requires of arguments and of the names of files sent", names[i])
+		return nil, cm.Usagef("%q is not UTF-8, which a cluster requires of arguments and of the names of files sent: rename the file, or name an input by its folder or a glob", names[i])
 	}
 	c, err := client.Connect(options)
 	if err != nil {
