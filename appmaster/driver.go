@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/appmaster/graph"
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/panics"
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/progress"
 	"github.com/bobbin-cluster/bobbin/internal/userstate"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -179,7 +180,7 @@ func (d *driver) stop(cause error) error {
 		earlier := context.Cause(d.ctx)
 		cause = cmp.Or(cause, earlier)
 		d.cancel(cmp.Or(cause, errClosed))
-		outcome := cm.Outcome{ExitCode: exitCode(cause), Killed: errors.Is(cause, cm.ErrKilled)}
+		outcome := cm.Outcome{ExitCode: exit.Code(cause), Killed: errors.Is(cause, cm.ErrKilled)}
 		if cause != nil {
 			outcome.Diagnostics = cause.Error()
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/appmaster/executor"
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/panics"
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/progress"
 	"github.com/bobbin-cluster/bobbin/internal/submit"
 	"github.com/bobbin-cluster/bobbin/internal/text"
@@ -33,7 +34,7 @@ const cleanUpWait = 3 * time.Second
 // defaults: master yarn if there is a profile, and else local[*].
 func Main(run func(*Context) error) {
 	Init()
-	exit(drive(interruptible(), run))
+	finish(drive(interruptible(), run))
 }
 
 // Init plays the process's role and exits, if it was started as an executor or as another
@@ -46,41 +47,28 @@ func Init() {
 	}
 	role := cm.FindRole(name)
 	if role == nil {
-		exit(fmt.Errorf("$%s is %q, a role that this program does not have", cm.EnvRole, name))
+		finish(fmt.Errorf("$%s is %q, a role that this program does not have", cm.EnvRole, name))
 	}
 	_ = os.Unsetenv(cm.EnvRole) // A program that a task starts is no executor.
-	exit(role(interruptible()))
+	finish(role(interruptible()))
 }
 
 // Exit returns an error that makes [Main] exit with the code, which must not be 0.
-func Exit(code int, err error) error { return &submit.ExitError{Code: code, Err: err} }
+func Exit(code int, err error) error { return &exit.Error{Code: code, Err: err} }
 
 // Usage returns the error for a program that was called wrongly: it shows the arguments
 // that the program takes, and exits with 2.
 func Usage(arguments string) error {
-	return Exit(2, fmt.Errorf("usage: %s %s", filepath.Base(os.Args[0]), arguments))
+	return exit.Usagef("usage: %s %s", filepath.Base(os.Args[0]), arguments)
 }
 
-func exit(err error) {
+func finish(err error) {
 	if err != nil {
 		// A job is often named after its program, and once is enough.
 		prefix := filepath.Base(os.Args[0]) + ": "
 		fmt.Fprintln(os.Stderr, text.Lines(prefix+strings.TrimPrefix(strings.TrimPrefix(err.Error(), "job "+prefix), prefix)))
 	}
-	os.Exit(exitCode(err))
-}
-
-func exitCode(err error) int {
-	if err == nil {
-		return 0
-	}
-	if failure, ok := errors.AsType[*submit.ExitError](err); ok {
-		return cmp.Or(failure.Code&0xff, 1)
-	}
-	if cm.IsUsage(err) {
-		return 2
-	}
-	return 1
+	os.Exit(exit.Code(err))
 }
 
 // interruptible returns a context that ends on the first SIGINT or SIGTERM. A second one

@@ -3,9 +3,10 @@ package clustermanager
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 )
 
 // Manager is one kind of cluster. Its methods are called before the loop has work,
@@ -30,17 +31,8 @@ type Manager interface {
 // ErrClientModeOnly is the answer to Submit from a manager with no cluster mode.
 var ErrClientModeOnly = Usagef("this master URL has no cluster mode: use --deploy-mode client")
 
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
-
 // Usagef reports a wrong call, such as a malformed master URL. The submitter exits with 2.
-func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// IsUsage reports whether an error comes from [Usagef] or is a [*ClaimError].
-func IsUsage(err error) bool {
-	return errors.As(err, new(usageError)) || errors.As(err, new(*ClaimError))
-}
+func Usagef(format string, args ...any) error { return exit.Usagef(format, args...) }
 
 // ErrKilled is wrapped by the cause with which a driver stops when somebody ends it.
 var ErrKilled = errors.New("the application was killed")

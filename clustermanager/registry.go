@@ -34,11 +34,11 @@ func (r *Registry) Register(name string, manager Manager) {
 }
 
 // Find returns the one manager that claims the URL, and its name. If there is not
-// exactly one, the error is a [*ClaimError].
+// exactly one, that is a wrong call.
 func (r *Registry) Find(url string) (string, Manager, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	failure := &ClaimError{URL: url}
+	failure := &claimError{URL: url}
 	for _, name := range slices.Sorted(maps.Keys(r.managers)) {
 		failure.Forms = append(failure.Forms, r.managers[name].Forms()...)
 		if r.managers[name].CanCreate(url) {
@@ -46,20 +46,20 @@ func (r *Registry) Find(url string) (string, Manager, error) {
 		}
 	}
 	if len(failure.Claimants) != 1 {
-		return "", nil, failure
+		return "", nil, Usagef("%w", failure)
 	}
 	return failure.Claimants[0], r.managers[failure.Claimants[0]], nil
 }
 
-// ClaimError reports a master URL that no manager claims, or that several do.
-type ClaimError struct {
+// claimError reports a master URL that no manager claims, or that several do.
+type claimError struct {
 	URL       string
 	Claimants []string
 	// Forms lists the URLs that the registry does know.
 	Forms []string
 }
 
-func (e *ClaimError) Error() string {
+func (e *claimError) Error() string {
 	problem := fmt.Sprintf("no cluster manager claims the master URL %q", e.URL)
 	if len(e.Claimants) > 0 {
 		problem = fmt.Sprintf("the master URL %q is claimed by more than one cluster manager (%s)",

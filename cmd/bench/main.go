@@ -23,6 +23,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/appmaster"
 	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/suggest"
 )
 
@@ -91,14 +92,14 @@ func (o *options) bench(command *cobra.Command, names []string) error {
 	}
 	for _, name := range names {
 		if _, known := rows[name]; !known {
-			return cli.Usagef("%v", suggest.Unknown("row", name, all))
+			return exit.Usagef("%v", suggest.Unknown("row", name, all))
 		}
 	}
 	if o.runs < 1 {
-		return cli.Usagef("--runs must be at least 1")
+		return exit.Usagef("--runs must be at least 1")
 	}
 	if o.beside && !filepath.IsAbs(o.data) {
-		return cli.Usagef("--beside needs --data, as an absolute path, since the peers read the same inputs")
+		return exit.Usagef("--beside needs --data, as an absolute path, since the peers read the same inputs")
 	}
 	if o.profile != "" {
 		file, err := os.Create(o.profile)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/describe"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
@@ -98,7 +99,7 @@ func newAppWaitCommand() *cobra.Command {
 			err = output.Print(describe.NewApplication(app), func(t *cli.Table) { t.Row(app.Id, app.FinalStatus.Text()) })
 		}
 		if err == nil && app.ExitCode != 0 {
-			err = &cli.ExitError{Code: int(app.ExitCode), Err: fmt.Errorf("%s %s", app.Id, describe.Outcome(app))}
+			err = &exit.Error{Code: int(app.ExitCode), Err: fmt.Errorf("%s %s", app.Id, describe.Outcome(app))}
 		}
 		return err
 	})

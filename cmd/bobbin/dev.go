@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/devcluster"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/profile"
 	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/internal/units"
@@ -38,11 +39,11 @@ func newDevUpCommand(dir *string) *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		switch {
 		case flags.Changed("managers") && options.Managers != 1 && options.Managers != 3 && options.Managers != 5:
-			return cli.Usagef("--managers must be 1, 3 or 5, not %d", options.Managers)
+			return exit.Usagef("--managers must be 1, 3 or 5, not %d", options.Managers)
 		case options.Nodes < 0 || options.Nodes > devcluster.MaxNodes:
-			return cli.Usagef("--nodes must be from 0 to %d, not %d", devcluster.MaxNodes, options.Nodes)
+			return exit.Usagef("--nodes must be from 0 to %d, not %d", devcluster.MaxNodes, options.Nodes)
 		case flags.Changed("node-cores") && options.NodeCores < 1, flags.Changed("node-memory") && memory < 1:
-			return cli.Usagef("--node-cores and --node-memory must be more than 0")
+			return exit.Usagef("--node-cores and --node-memory must be more than 0")
 		case flags.Changed("nodes") && options.Nodes == 0:
 			options.Nodes = devcluster.NoNodes
 		}

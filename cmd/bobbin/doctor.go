@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/doctor"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
 
@@ -26,7 +27,7 @@ version, and say what to do about each problem. It exits with 1 for a failure, a
 		}
 		err := output.Print(findings, func(t *cli.Table) { doctor.Rows(t, findings) })
 		if err == nil && slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Failure }) {
-			return &cli.ExitError{Code: 1}
+			return &exit.Error{Code: 1, Shown: true}
 		}
 		return err
 	})

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/hadoopconf"
 	"github.com/bobbin-cluster/bobbin/internal/profile"
 	"github.com/bobbin-cluster/bobbin/internal/text"
@@ -26,10 +26,10 @@ func newHadoopConfigCommand() *cobra.Command {
 	command.Flags().StringVar(&folder.SparkHome, "spark-home", "", "the `folder` that holds Spark on every node, so that jobs need not upload it")
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if parsed, err := url.Parse(folder.DefaultFS); err != nil || parsed.Scheme == "" {
-			return cli.Usagef("--default-fs takes a URL such as hdfs://namenode:8020, not %q", folder.DefaultFS)
+			return exit.Usagef("--default-fs takes a URL such as hdfs://namenode:8020, not %q", folder.DefaultFS)
 		}
 		if folder.SparkHome != "" && !filepath.IsAbs(folder.SparkHome) {
-			return cli.Usagef("--spark-home takes an absolute path, not %q", folder.SparkHome)
+			return exit.Usagef("--spark-home takes an absolute path, not %q", folder.SparkHome)
 		}
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/appmaster/commands"
 	"github.com/bobbin-cluster/bobbin/internal/applogs"
-	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
@@ -23,13 +23,13 @@ func newLogsCommand() *cobra.Command {
 			if number, known := api.LogStream_value["LOG_STREAM_"+strings.ToUpper(stream)]; known {
 				selection.Stream = api.LogStream(number).Enum()
 			} else if stream != "" {
-				return cli.Usagef("--stream takes stdout or stderr, not %q", stream)
+				return exit.Usagef("--stream takes stdout or stderr, not %q", stream)
 			}
 			selection.Application = args[0]
 			if id, err := api.ParseContainerID(args[0]); err == nil {
 				selection.Application, selection.Container = id.Attempt.Application.String(), id.String()
 			} else if _, err := api.ParseApplicationID(args[0]); err != nil && !commands.KeptHere(args[0]) {
-				return cli.Usagef("%v", err)
+				return exit.Usagef("%v", err)
 			}
 			return nil
 		},
@@ -43,7 +43,7 @@ func newLogsCommand() *cobra.Command {
 		if command.Flags().Changed("task") {
 			wanted, err := commands.ParseTask(task)
 			if err != nil {
-				return cli.Usagef("--task: %v", err)
+				return exit.Usagef("--task: %v", err)
 			}
 			query.Task = &wanted
 		} else if !commands.KeptHere(selection.Application) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/describe"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
@@ -53,7 +54,7 @@ func newNodeDrainCommand() *cobra.Command {
 	command.RunE = withClient(func(command *cobra.Command, c *client.Client, args []string) error {
 		request := &api.DrainNodeRequest{NodeId: args[0]}
 		if *timeout < 0 {
-			return cli.Usagef("--timeout cannot be negative")
+			return exit.Usagef("--timeout cannot be negative")
 		} else if command.Flags().Changed("timeout") {
 			request.TimeoutMs = new(timeout.Milliseconds())
 		}

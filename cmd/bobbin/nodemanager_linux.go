@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/join"
 	"github.com/bobbin-cluster/bobbin/internal/settings"
 	"github.com/bobbin-cluster/bobbin/nodemanager"
@@ -32,7 +33,7 @@ func newNodeManagerCommand() *cobra.Command {
 				config.Host, _ = os.Hostname() // The check below refuses an empty one.
 			}
 			if err := cmp.Or(config.Validate(), auth.CheckHost(config.Host)); err != nil {
-				return cli.Usagef("%v", err)
+				return exit.Usagef("%v", err)
 			}
 			joining.Dir, joining.Host = config.Dir, config.Host
 			identity, cluster, err := join.Node(command.Context(), joining)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/join"
 	"github.com/bobbin-cluster/bobbin/internal/profile"
 	"github.com/bobbin-cluster/bobbin/internal/settings"
@@ -97,13 +98,13 @@ or that --join makes now. The folder remembers the manager's name and addresses.
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		switch err := config.CheckAddresses(); {
 		case err != nil:
-			return cli.Usagef("%v", err)
+			return exit.Usagef("%v", err)
 		case config.Timeouts.Node <= 0 || config.Timeouts.Master <= 0 || capacity <= 0:
-			return cli.Usagef("--node-timeout, --master-timeout and --artifact-capacity must be more than 0")
+			return exit.Usagef("--node-timeout, --master-timeout and --artifact-capacity must be more than 0")
 		case config.CertificateLifetime < 30*time.Second:
-			return cli.Usagef("--certificate-lifetime must be at least 30s")
+			return exit.Usagef("--certificate-lifetime must be at least 30s")
 		case config.ArtifactRetention < time.Minute:
-			return cli.Usagef("--artifact-retention must be at least 1m, or a program could go between its upload and its submit")
+			return exit.Usagef("--artifact-retention must be at least 1m, or a program could go between its upload and its submit")
 		}
 		config.ArtifactCapacityBytes, config.Log = int64(capacity), logger()
 		if os.Getenv("GOGC") == "" {
@@ -111,7 +112,7 @@ or that --join makes now. The folder remembers the manager's name and addresses.
 		}
 		err := resourcemanager.Run(command.Context(), config)
 		if errors.Is(err, resourcemanager.ErrRemoved) {
-			return &cli.ExitError{Code: join.ExitRemoved, Err: err}
+			return &exit.Error{Code: join.ExitRemoved, Err: err}
 		}
 		return err
 	}

@@ -20,7 +20,7 @@ func newAppRetryCommand() *cobra.Command {
 	flags.DurationVar(&retry.Timeout, "timeout", 0, "a new time limit for each command")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		retry.Profile, retry.Application = profileFlag(command), args[0]
-		return withOwnExitCode(retry.Submit(command.Context()))
+		return retry.Submit(command.Context())
 	}
 	return command
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/appmaster/commands"
 	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 )
 
@@ -55,15 +56,15 @@ $BOBBIN_INDEX and $BOBBIN_ITEM. The command is never shell text; a workflow's ar
 			return err
 		}
 		if flags.Changed("output") && !*dryRun {
-			return cli.Usagef("-o is the format of --dry-run; to save the tasks' output, redirect it")
+			return exit.Usagef("-o is the format of --dry-run; to save the tasks' output, redirect it")
 		}
 		if err := f.read(command, args); err != nil {
-			return cli.Usagef("%v", err)
+			return exit.Usagef("%v", err)
 		}
 		if *dryRun {
 			return showPlan(&f.work, output)
 		}
-		return withOwnExitCode(f.work.Submit(command.Context(), config))
+		return f.work.Submit(command.Context(), config)
 	}
 	return command
 }

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/commands"
-	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 )
 
 func newStreamCommand() *cobra.Command {
@@ -29,9 +29,9 @@ func newStreamCommand() *cobra.Command {
 			return err
 		}
 		if err := stream.Check(); err != nil {
-			return cli.Usagef("%v", err)
+			return exit.Usagef("%v", err)
 		}
-		return withOwnExitCode(stream.Submit(command.Context(), config))
+		return stream.Submit(command.Context(), config)
 	}
 	return command
 }

@@ -1,14 +1,13 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
-	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/submit"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 )
@@ -28,23 +27,9 @@ func newSubmitCommand() *cobra.Command {
 			return err
 		}
 		config.Program, config.Args = args[0], args[1:]
-		return withOwnExitCode(submit.Run(command.Context(), config, command.OutOrStdout(), command.ErrOrStderr()))
+		return submit.Run(command.Context(), config, command.OutOrStdout(), command.ErrOrStderr())
 	}
 	return command
-}
-
-// withOwnExitCode makes a failed application's exit code the command's.
-func withOwnExitCode(err error) error {
-	if failure, ok := errors.AsType[*submit.ExitError](err); ok {
-		if failure.Shown {
-			err = nil
-		}
-		return &cli.ExitError{Code: failure.Code, Err: err}
-	}
-	if cm.IsUsage(err) {
-		return cli.Usagef("%w", err)
-	}
-	return err
 }
 
 // addApplicationFlags adds the flags that describe an application, which end at the first
@@ -70,19 +55,19 @@ func addApplicationFlags(command *cobra.Command) func() (*cm.Config, error) {
 	return func() (*cm.Config, error) {
 		config.Profile, config.Files, config.Archives = profileFlag(command), splitPaths(*files), splitPaths(*archives)
 		if flags.Changed("num-executors") && config.Executor.Count == 0 {
-			return nil, cli.Usagef("--num-executors must be at least 1; leave it out for as many as the work needs")
+			return nil, exit.Usagef("--num-executors must be at least 1; leave it out for as many as the work needs")
 		}
 		for _, setting := range *settings {
 			key, value, ok := strings.Cut(setting, "=")
 			if !ok {
-				return nil, cli.Usagef("--conf %s: want KEY=VALUE", setting)
+				return nil, exit.Usagef("--conf %s: want KEY=VALUE", setting)
 			}
 			if err := config.Set(key, value); err != nil {
-				return nil, cli.Usagef("--conf: %v", err)
+				return nil, exit.Usagef("--conf: %v", err)
 			}
 		}
 		if err := config.Validate(); err != nil {
-			return nil, cli.Usagef("%v", err)
+			return nil, exit.Usagef("%v", err)
 		}
 		return config, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/top"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
@@ -23,7 +24,7 @@ func newTopCommand() *cobra.Command {
 	output := cli.AddOutputFlag(command)
 	command.RunE = withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
 		if *interval < 100*time.Millisecond {
-			return cli.Usagef("--interval must be at least 100ms")
+			return exit.Usagef("--interval must be at least 100ms")
 		}
 		if !output.JSON() && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
 			return top.Run(command.Context(), c, os.Stdin, os.Stdout, *interval)

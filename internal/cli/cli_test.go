@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 )
 
 func TestExitCodesAndErrorLines(t *testing.T) {
@@ -20,9 +22,9 @@ func TestExitCodesAndErrorLines(t *testing.T) {
 		{"app list", nil, 0, "NAME            STATE\n\\x1b[2Ja\\tb\\nc  up\n"},
 		{"app list -o json", nil, 0, "\"<a>\"\n"},
 		{"app list", status.Error(codes.NotFound, "no \x1b such"), 1, "bobbin: no \\x1b such\n"},
-		{"app list", &ExitError{Code: 7}, 7, ""},
-		{"app list", &ExitError{Code: 7, Err: errors.New("failed")}, 7, "bobbin: failed\n"},
-		{"app list", Usagef("wrong"), 2, "bobbin: wrong\n"},
+		{"app list", &exit.Error{Code: 7, Shown: true}, 7, ""},
+		{"app list", &exit.Error{Code: 7, Err: errors.New("failed")}, 7, "bobbin: failed\n"},
+		{"app list", exit.Usagef("wrong"), 2, "bobbin: wrong\n"},
 		{"app list --what", nil, 2, "bobbin: unknown flag: --what (see `bobbin app list --help`)\n"},
 		{"app list a b", nil, 2, "bobbin: usage: bobbin app list [QUEUE] (see `bobbin app list --help`)\n"},
 		{"app list --last 0.5", nil, 2, "bobbin: --last: want a whole number, not \"0.5\" (see `bobbin app list --help`)\n"},

@@ -1,4 +1,4 @@
-// Package cli holds what Bobbin's commands share: output, usage errors and exit codes.
+// Package cli holds what Bobbin's commands share: output, log flags, and how errors are shown.
 package cli
 
 import (

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/suggest"
 )
 
@@ -31,7 +31,7 @@ func Bind(command *cobra.Command) {
 	run := command.RunE
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := Load(command); err != nil {
-			return cli.Usagef("%v", err)
+			return exit.Usagef("%v", err)
 		}
 		return locate(command, run(command, args))
 	}
@@ -133,9 +133,5 @@ func locate(command *cobra.Command, err error) error {
 	if len(places) == 0 {
 		return err
 	}
-	where := strings.Join(slices.Compact(places), ", ")
-	if exit, ok := errors.AsType[*cli.ExitError](err); ok {
-		return &cli.ExitError{Code: exit.Code, Err: fmt.Errorf("%w (%s)", exit.Err, where)}
-	}
-	return fmt.Errorf("%w (%s)", err, where)
+	return fmt.Errorf("%w (%s)", err, strings.Join(slices.Compact(places), ", "))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 )
 
 // start returns what a daemon prints, given a file and arguments.
@@ -27,7 +28,7 @@ func start(t *testing.T, file string, args ...string) string {
 	disks, resources := flags.StringArray("disk", nil, "a `folder`"), flags.StringArray("resource", nil, "a resource, as `NAME=COUNT`")
 	command.RunE = func(*cobra.Command, []string) error {
 		if *grace < 0 {
-			return cli.Usagef("--kill-grace cannot be negative")
+			return exit.Usagef("--kill-grace cannot be negative")
 		}
 		_, err := fmt.Fprint(&output, *host, " ", *grace, " ", *disks, *resources)
 		return err

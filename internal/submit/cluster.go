@@ -10,20 +10,9 @@ import (
 	"time"
 
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/progress"
 )
-
-// ExitError is an error with the code that the process should exit with.
-type ExitError struct {
-	Code int
-	Err  error
-	// Shown is set if the driver has printed all that Err says.
-	Shown bool
-}
-
-func (f *ExitError) Error() string { return f.Err.Error() }
-
-func (f *ExitError) Unwrap() error { return f.Err }
 
 // ToCluster submits in cluster mode and, unless asked to detach, shows the driver's output
 // until the end. If ctx ends first, the application runs on.
@@ -87,7 +76,7 @@ func toCluster(ctx context.Context, registry *cm.Registry, config *cm.Config, st
 	if news := shown.without(outcome.Diagnostics); news != "" {
 		verdict += ": " + news
 	}
-	return &ExitError{Code: outcome.ExitCode, Err: errors.New(verdict), Shown: shown.without(verdict) == ""}
+	return &exit.Error{Code: outcome.ExitCode, Err: errors.New(verdict), Shown: shown.without(verdict) == ""}
 }
 
 // checkedWriter remembers a failure, since following goes on after one.

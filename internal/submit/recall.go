@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	cm "github.com/bobbin-cluster/bobbin/clustermanager"
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/userstate"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
@@ -40,7 +41,7 @@ func Recall(ctx context.Context, profile, id string) (r Record, err error) {
 
 // NotKept is the error for an id that is no cluster's and is not in the user's state folder.
 func NotKept(id string) error {
-	return &ExitError{Code: 2, Err: fmt.Errorf("%q is neither an id such as application_1700000000000_0001 nor one of your latest runs on this machine", id)}
+	return exit.Usagef("%q is neither an id such as application_1700000000000_0001 nor one of your latest runs on this machine", id)
 }
 
 func recallFromCluster(ctx context.Context, profile, id string) (r Record, err error) {

@@ -9,35 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/internal/text"
 )
 
-const (
-	exitFailure     = 1
-	exitUsage       = 2
-	exitInterrupted = 130
-)
-
-// ExitError ends the program with a code of its own. With a nil Err, nothing is printed.
-type ExitError struct {
-	Code int
-	Err  error
-}
-
-func (e *ExitError) Error() string {
-	if e.Err == nil {
-		return fmt.Sprintf("exit code %d", e.Code)
-	}
-	return e.Err.Error()
-}
-
-func (e *ExitError) Unwrap() error { return e.Err }
-
-// Usagef reports a wrong call.
-func Usagef(format string, args ...any) error {
-	return &ExitError{Code: exitUsage, Err: fmt.Errorf(format, args...)}
-}
+const exitInterrupted = 130
 
 // Execute runs a tree of commands, prints any error, and returns the exit code.
 func Execute(ctx context.Context, root *cobra.Command) int {
@@ -45,23 +22,17 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	started := false
 	prepare(root, &started)
 	command, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return 0
-	}
-	exit, own := errors.AsType[*ExitError](err)
-	switch {
-	case own && exit.Err == nil:
-		return exit.Code
+	switch coded, own := errors.AsType[*exit.Error](err); {
+	case err == nil, own && coded.Shown:
+		return exit.Code(err)
 	case own:
 	case !started: // Cobra refused the flags or the arguments.
-		exit = &ExitError{exitUsage, fmt.Errorf("%s (see `%s --help`)", reword(command, err), command.CommandPath())}
+		err = exit.Usagef("%s (see `%s --help`)", reword(command, err), command.CommandPath())
 	case ctx.Err() != nil && errors.Is(rpc.Plain(err), context.Canceled):
-		exit = &ExitError{exitInterrupted, errors.New("interrupted")}
-	default:
-		exit = &ExitError{exitFailure, err}
+		err = &exit.Error{Code: exitInterrupted, Err: errors.New("interrupted")}
 	}
-	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), text.Lines(strings.TrimSpace(rpc.Plain(exit.Err).Error())))
-	return exit.Code
+	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), text.Lines(strings.TrimSpace(rpc.Plain(err).Error())))
+	return exit.Code(err)
 }
 
 // reword puts a refusal in the user's terms, where cobra's are those of Go.
