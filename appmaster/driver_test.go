@@ -316,7 +316,7 @@ func TestMetricsMoveWithTheJob(t *testing.T) {
 	}
 	defer response.Body.Close()
 	page, _ := io.ReadAll(response.Body)
-	for _, want := range []string{`bobbin_driver_tasks_total{outcome="succeeded"} 7`, "bobbin_driver_event_loop_seconds_count", "bobbin_driver_shuffle_bytes_total"} {
+	for _, want := range []string{`bobbin_driver_tasks_total{outcome="succeeded"} 7`, "bobbin_driver_event_loop_seconds_count", `bobbin_driver_bytes_total{kind="shuffle_read"}`} {
 		if !strings.Contains(string(page), want) {
 			t.Errorf("/metrics lacks %s", want)
 		}

@@ -55,11 +55,9 @@ func newMetrics() *metrics {
 			m.tasks[kind.String()] = tasks.WithLabelValues(strings.ToLower(kind.String()))
 		}
 	}
-	shuffled := counters("shuffle_bytes_total", "Shuffle data that successful tasks moved.", "direction")
-	m.shuffleRead, m.shuffleWrite = shuffled.WithLabelValues("read"), shuffled.WithLabelValues("written")
-	stored := counters("storage_bytes_total", "Input and output that successful tasks moved.", "direction")
-	m.input, m.output = stored.WithLabelValues("read"), stored.WithLabelValues("written")
-	m.spill = counters("spill_bytes_total", "Data that successful tasks spilled to disk.").WithLabelValues()
+	moved := counters("bytes_total", "Data that tasks have moved.", "kind").WithLabelValues
+	m.input, m.output, m.spill = moved("input"), moved("output"), moved("spilled")
+	m.shuffleRead, m.shuffleWrite = moved("shuffle_read"), moved("shuffle_written")
 	return m
 }
 

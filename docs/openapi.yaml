@@ -43,7 +43,7 @@ paths:
         default: {$ref: "#/components/responses/refusal"}
   /ws/v1/cluster/targets:
     get:
-      summary: "The managers and nodes to scrape, for Prometheus's HTTP service discovery."
+      summary: "The managers, nodes and drivers to scrape, for Prometheus's HTTP service discovery. For monitors and admins."
       tags: [bobbin]
       responses:
         "200":

@@ -107,14 +107,15 @@ func assemble(config Config, f *folder) (*daemon, error) {
 	})
 	d.audit = audit.New(f.dir, config.Name, d.log, d.registry)
 	d.gate = &gate{replica: d.replica, key: d.signingKey}
+	d.core = newCore(d.environment)
 	d.admin = admin.New(admin.Config{
 		Identity: f.identity, Lineage: f.Lineage, HTTP: func() string { return d.httpURL }, ScratchDir: f.dir,
 		CertificateLifetime: config.CertificateLifetime, Audit: d.audit,
 		State: d.ledger, Ledger: ledgerLog, Replica: d.replica, Artifacts: d.artifacts, Peers: d.peers, Log: d.log,
+		NodeTargets: d.core.service.NodeTargets, DriverTargets: d.core.service.DriverTargets,
 		OnManagerAdded: d.gate.interruptAll, OnCredentialVoided: d.gate.interruptUser, OnRetired: d.retire,
 	})
 	d.gate.check = d.admin.Check
-	d.core = newCore(d.environment)
 	d.hadoop = d.newHadoopDoor()
 	return d, nil
 }

@@ -89,6 +89,9 @@ func (g *gate) route(ctx context.Context, method string, next func(context.Conte
 		if auth.FromContext(ctx).Role == auth.RoleJoiner && method != api.Cluster_Join_FullMethodName {
 			return status.Error(codes.PermissionDenied, "a join token is good only for joining")
 		}
+		if auth.FromContext(ctx).Role == auth.RoleMonitor && method != api.Cluster_ListTargets_FullMethodName {
+			return status.Error(codes.PermissionDenied, "a monitor's token is good only for finding what to scrape")
+		}
 		view := rpc.View{Managers: addressesOf(g.replica), Serving: true}
 		_ = grpc.SetHeader(ctx, view.Metadata()) // It fails only for a caller that has gone.
 		bound, release := term.Bind(ctx)

@@ -89,6 +89,8 @@ func TestEachRoleIsKeptToItsCalls(t *testing.T) {
 	user := c.addUser("alice")
 	unmanaged, err := user.Submit(t.Context(), &api.ApplicationSpec{Name: "unmanaged"})
 	must(t, err)
+	monitor, err := c.admin.AddUser(t.Context(), &api.AddUserRequest{Name: "prometheus", Monitor: true})
+	must(t, err)
 
 	operating := func(method string) bool {
 		return strings.Contains(method, ".Users/") || strings.Contains(method, ".Peer/") ||
@@ -104,7 +106,8 @@ func TestEachRoleIsKeptToItsCalls(t *testing.T) {
 		"node": {node, func(method string) bool {
 			return operating(method) && method != api.Cluster_RenewCertificate_FullMethodName || strings.HasSuffix(method, "/Submit")
 		}},
-		"joiner": {c.connect(token.GetToken()), func(method string) bool { return method != api.Cluster_Join_FullMethodName }},
+		"monitor": {c.connect(monitor), func(method string) bool { return method != api.Cluster_ListTargets_FullMethodName }},
+		"joiner":  {c.connect(token.GetToken()), func(method string) bool { return method != api.Cluster_Join_FullMethodName }},
 	} {
 		for _, method := range managerMethods() {
 			if test.forbidden(method) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/gorilla/mux"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/gateway"
@@ -35,6 +36,7 @@ func (d *daemon) newWeb(main, proxied *net.TCPAddr) *web {
 			return err
 		},
 	}}
+	httpd.ServeTargets(w.router, func(name string) prometheus.Gatherer { return d.core.service.DriverMetrics(name) })
 	sessions := &ui.Sessions{Name: strconv.Itoa(main.Port)}
 	w.proxy = proxy.Config{Pool: w.pool, Credential: sessions.ForPages, Port: proxied.Port, MainPort: main.Port, Loopback: main.IP.IsLoopback()}
 	rest.Mount(w.router, rest.Config{Pool: w.pool, Credential: sessions.ForAPI, Manager: d.config.Name, History: &w.history})

@@ -22,6 +22,7 @@ const (
 	RoleNode    Role = "node"
 	RoleAdmin   Role = "admin"
 	RoleUser    Role = "user"
+	RoleMonitor Role = "monitor" // Prometheus, which may list what to scrape and nothing else.
 	RoleAttempt Role = "attempt" // An application master, which acts for its attempt alone.
 	RoleJoiner  Role = "joiner"  // A daemon that may ask for a certificate and nothing else.
 )

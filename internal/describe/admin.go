@@ -70,10 +70,7 @@ type User struct {
 
 // NewUser converts a user.
 func NewUser(u *api.User) User {
-	view := User{Name: u.GetName(), Role: "user", Groups: append([]string{}, u.GetGroups()...), Added: u.GetAdded().AsTime()}
-	if u.GetAdmin() {
-		view.Role = "admin"
-	}
+	view := User{Name: u.GetName(), Role: u.Role(), Groups: append([]string{}, u.GetGroups()...), Added: u.GetAdded().AsTime()}
 	if u.GetRevoked() != nil {
 		view.Revoked = new(u.GetRevoked().AsTime())
 	}

@@ -195,6 +195,7 @@ func TestABackupRestoresOntoNewManagers(t *testing.T) {
 	c.MustRun("node", "drain", "node1")
 	waiting := strings.TrimSpace(c.MustRun("submit", "--deploy-mode", "cluster", "--detach", testcluster.Example(t, "noop"), "4"))
 	c.MustRun("cluster", "backup", "backup.tar")
+	c.MustFail("backup.tar exists", "cluster", "backup", "backup.tar")
 	backup, err := os.ReadFile(filepath.Join(c.Dir, "backup.tar"))
 	if err != nil {
 		t.Fatal(err)

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -78,15 +77,10 @@ func TestANodeWhoseCertificateExpiredJoinsAgain(t *testing.T) {
 	node.Wait()
 }
 
-func TestDoctorTopAndMonitoringFiles(t *testing.T) {
+func TestDoctorTopAndDriversTotals(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Managers: 3})
-	watcher, _ := c.AddUser("prometheus")
-	c.MustFail("an admin's", "monitoring-config", "watch")
-	watcher.MustRun("monitoring-config", "watch")
-	if config, _ := os.ReadFile(filepath.Join(c.Dir, "watch", "prometheus.yml")); strings.Count(string(config), "/ws/v1/cluster/targets") != 3 {
-		t.Errorf("%s", config)
-	}
+	watcher, _ := c.AddUser("ann")
 	if report := watcher.MustRun("doctor"); !strings.Contains(report, "5 of 5 daemons seen") {
 		t.Error(report)
 	}

@@ -21,8 +21,7 @@ func TestPromtoolAcceptsEveryDaemonsMetrics(t *testing.T) {
 			}
 		}
 	}
-	watcher, _ := c.AddUser("prometheus")
-	watcher.MustRun("monitoring-config", "watch")
+	c.MustRun("monitoring-config", "watch")
 	if result := c.SpawnProgram("promtool", "check", "config", "watch/prometheus.yml").Wait(); result.Code != 0 {
 		t.Error(result)
 	}

@@ -29,10 +29,21 @@ func NewRegistry() *prometheus.Registry {
 func NewRouter(registry *prometheus.Registry, ready func() error) *mux.Router {
 	router := mux.NewRouter().UseEncodedPath()
 	open := router.Methods(http.MethodGet, http.MethodHead).Subrouter()
-	open.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	open.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})).
+		MatcherFunc(func(r *http.Request, _ *mux.RouteMatch) bool { return !r.URL.Query().Has(TargetParameter) })
 	open.Handle("/healthz", check(func() error { return nil }))
 	open.Handle("/readyz", check(ready))
 	return router
+}
+
+// TargetParameter names, in a request for /metrics, something that the daemon answers for.
+const TargetParameter = "target"
+
+// ServeTargets adds /metrics?target=NAME, in the manner of Prometheus's multi-target exporters.
+func ServeTargets(router *mux.Router, metricsOf func(name string) prometheus.Gatherer) {
+	router.HandleFunc("/metrics", func(w http.ResponseWriter, r *http.Request) {
+		promhttp.HandlerFor(metricsOf(r.URL.Query().Get(TargetParameter)), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	}).Methods(http.MethodGet, http.MethodHead)
 }
 
 func check(passes func() error) http.HandlerFunc {

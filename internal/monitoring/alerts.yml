@@ -72,7 +72,7 @@ groups:
           description: Run `bobbin why` on one of its applications.
 
       - alert: BobbinScrapeFailing
-        expr: up{job=~"bobbin.*"} == 0
+        expr: up{job=~"bobbin.*",role!="driver"} == 0
         for: 10m
         labels: {severity: warning}
         annotations:

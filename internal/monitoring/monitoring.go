@@ -4,15 +4,18 @@ package monitoring
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/bobbin-cluster/bobbin/internal/atomicfile"
 	"github.com/bobbin-cluster/bobbin/internal/auth"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
 
@@ -34,7 +37,7 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: bobbin
     tls_config: {ca_file: ca.pem}
-    # Any one manager names every daemon. The token goes to the managers alone.
+    # Any one manager names every daemon and driver. The token is good for nothing else.
     http_sd_configs:
 `
 
@@ -45,29 +48,56 @@ const discovery = `      - url: %s
         tls_config: {ca_file: ca.pem}
 `
 
-// Write fills a folder for the cluster of c. Prometheus will call it with the token.
-func Write(ctx context.Context, c *client.Client, token, dir string) error {
-	managers, err := c.Managers(ctx)
+// Write fills a folder for the cluster of an admin's client. Unless the folder has a monitor's
+// token that still holds, it adds a monitor of that name.
+func Write(ctx context.Context, admin *client.Client, monitor, dir string) error {
+	config, err := configFor(ctx, admin)
 	if err != nil {
 		return err
-	}
-	if claims, _ := auth.PeekToken(token); claims.Principal().Role == auth.RoleAdmin {
-		return errors.New("this profile is an admin's, which Prometheus does not need: run `bobbin user add prometheus > prometheus.yaml`, and pass that as --profile")
-	}
-	config := scrapeConfig
-	for _, m := range managers {
-		if m.GetUnreachable() != "" {
-			return fmt.Errorf("the manager %s is down, so its HTTP address is not known: start or remove it first", m.GetName())
-		}
-		config += fmt.Sprintf(discovery, strconv.Quote(m.GetHttp()+"/ws/v1/cluster/targets"))
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	for name, content := range map[string]string{"prometheus.yml": config, "alerts.yml": alerts, "dashboard.json": dashboard, "ca.pem": c.Authority()} {
+	for name, content := range map[string]string{"prometheus.yml": config, "alerts.yml": alerts, "dashboard.json": dashboard, "ca.pem": admin.Authority()} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
 			return err
 		}
 	}
-	return atomicfile.Write(filepath.Join(dir, "token"), []byte(strings.TrimSpace(token)+"\n"))
+	path := filepath.Join(dir, "token")
+	if holdsMonitorToken(ctx, admin, path) {
+		return nil
+	}
+	token, err := admin.AddUser(ctx, &api.AddUserRequest{Name: monitor, Monitor: true})
+	if status.Code(err) == codes.AlreadyExists {
+		return fmt.Errorf("the user %s exists, and %s is not its token: pick another --user, or run `bobbin user revoke %[1]s` first", monitor, path)
+	} else if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, []byte(token+"\n"))
+}
+
+func configFor(ctx context.Context, c *client.Client) (string, error) {
+	managers, err := c.Managers(ctx)
+	if err != nil {
+		return "", err
+	}
+	config := scrapeConfig
+	for _, m := range managers {
+		if m.GetUnreachable() != "" {
+			return "", fmt.Errorf("the manager %s is down, so its HTTP address is not known: start or remove it first", m.GetName())
+		}
+		config += fmt.Sprintf(discovery, strconv.Quote(m.GetHttp()+"/ws/v1/cluster/targets"))
+	}
+	return config, nil
+}
+
+func holdsMonitorToken(ctx context.Context, c *client.Client, path string) bool {
+	token, _ := os.ReadFile(path) // A missing file holds no token.
+	if claims, _ := auth.PeekToken(string(token)); claims.Principal().Role != auth.RoleMonitor {
+		return false
+	}
+	monitor := c.WithToken(strings.TrimSpace(string(token)))
+	defer monitor.Close()
+	_, err := monitor.Targets(ctx)
+	return err == nil
 }

@@ -43,6 +43,10 @@ type Config struct {
 	Peers      *rpc.Pool
 	Log        *slog.Logger
 
+	// NodeTargets lists the nodes to scrape, and DriverTargets names the drivers. Both are called on the leader.
+	NodeTargets   func(context.Context) ([]*api.Target, error)
+	DriverTargets func() []string
+
 	// OnManagerAdded and OnCredentialVoided are called on the leader, after the commit.
 	OnManagerAdded     func()
 	OnCredentialVoided func(user string)

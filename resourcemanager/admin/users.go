@@ -31,16 +31,22 @@ func (s *Service) AddUser(ctx context.Context, request *api.AddUserRequest) (*ap
 	if len(request.GetGroups()) > maxGroups {
 		return nil, status.Errorf(codes.InvalidArgument, "a user may be in at most %d groups", maxGroups)
 	}
+	if request.GetAdmin() && request.GetMonitor() {
+		return nil, status.Error(codes.InvalidArgument, "a monitor cannot be an admin")
+	}
 	for _, name := range append([]string{request.GetName(), request.GetRequestId()}, request.GetGroups()...) {
 		if err := auth.CheckName(name); err != nil {
 			return nil, status.Error(codes.InvalidArgument, err.Error())
 		}
 	}
-	user := &api.User{Name: request.GetName(), Admin: request.GetAdmin(), Groups: slices.Compact(slices.Sorted(slices.Values(request.GetGroups())))}
+	user := &api.User{
+		Name: request.GetName(), Admin: request.GetAdmin(), Monitor: request.GetMonitor(),
+		Groups: slices.Compact(slices.Sorted(slices.Values(request.GetGroups()))),
+	}
 	if err := s.commit(ctx, putAccount(user, request.GetRequestId(), request.GetReplace())); err != nil {
 		return nil, err
 	}
-	s.Log.Info("user added", "user", user.GetName(), "admin", user.GetAdmin(), "by", caller)
+	s.Log.Info("user added", "user", user.GetName(), "role", user.Role(), "by", caller)
 	if request.GetReplace() {
 		s.OnCredentialVoided(user.GetName())
 	}
@@ -53,11 +59,7 @@ func putAccount(user *api.User, serial string, replace bool) *statepb.AdminComma
 }
 
 func userToken(key auth.Key, user *api.User, serial string) string {
-	role := auth.RoleUser
-	if user.GetAdmin() {
-		role = auth.RoleAdmin
-	}
-	return (&auth.Claims{Role: string(role), Name: user.GetName(), Serial: serial}).Token(key)
+	return (&auth.Claims{Role: user.Role(), Name: user.GetName(), Serial: serial}).Token(key)
 }
 
 // ListUsers implements api.UsersServer.

@@ -556,6 +556,113 @@ func (x *ListManagersResponse) GetManagers() []*Manager {
 	return nil
 }
 
+// Target is one source of metrics.
+type Target struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "manager", "node" or "driver".
+	Role string `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The base URL of the HTTP server that has its metrics. A driver's is the leader's.
+	Http          string `protobuf:"bytes,3,opt,name=http,proto3" json:"http,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Target) Reset() {
+	*x = Target{}
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Target) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Target) ProtoMessage() {}
+
+func (x *Target) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Target.ProtoReflect.Descriptor instead.
+func (*Target) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Target) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *Target) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Target) GetHttp() string {
+	if x != nil {
+		return x.Http
+	}
+	return ""
+}
+
+type ListTargetsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Targets       []*Target              `protobuf:"bytes,1,rep,name=targets,proto3" json:"targets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTargetsResponse) Reset() {
+	*x = ListTargetsResponse{}
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTargetsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTargetsResponse) ProtoMessage() {}
+
+func (x *ListTargetsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTargetsResponse.ProtoReflect.Descriptor instead.
+func (*ListTargetsResponse) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListTargetsResponse) GetTargets() []*Target {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
 type User struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -564,14 +671,16 @@ type User struct {
 	Groups []string               `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
 	Added  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=added,proto3" json:"added,omitempty"`
 	// Unset while the user's token is good.
-	Revoked       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Revoked *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	// A monitor may list the targets, and do nothing else.
+	Monitor       bool `protobuf:"varint,6,opt,name=monitor,proto3" json:"monitor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *User) Reset() {
 	*x = User{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[9]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +692,7 @@ func (x *User) String() string {
 func (*User) ProtoMessage() {}
 
 func (x *User) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[9]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +705,7 @@ func (x *User) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use User.ProtoReflect.Descriptor instead.
 func (*User) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{9}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *User) GetName() string {
@@ -634,6 +743,13 @@ func (x *User) GetRevoked() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *User) GetMonitor() bool {
+	if x != nil {
+		return x.Monitor
+	}
+	return false
+}
+
 type AddUserRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -643,13 +759,14 @@ type AddUserRequest struct {
 	Replace bool `protobuf:"varint,4,opt,name=replace,proto3" json:"replace,omitempty"`
 	// Random. A repeated request gets the same token.
 	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Monitor       bool   `protobuf:"varint,6,opt,name=monitor,proto3" json:"monitor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AddUserRequest) Reset() {
 	*x = AddUserRequest{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[10]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +778,7 @@ func (x *AddUserRequest) String() string {
 func (*AddUserRequest) ProtoMessage() {}
 
 func (x *AddUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[10]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +791,7 @@ func (x *AddUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddUserRequest.ProtoReflect.Descriptor instead.
 func (*AddUserRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{10}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AddUserRequest) GetName() string {
@@ -712,6 +829,13 @@ func (x *AddUserRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *AddUserRequest) GetMonitor() bool {
+	if x != nil {
+		return x.Monitor
+	}
+	return false
+}
+
 type AddUserResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
@@ -721,7 +845,7 @@ type AddUserResponse struct {
 
 func (x *AddUserResponse) Reset() {
 	*x = AddUserResponse{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[11]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +857,7 @@ func (x *AddUserResponse) String() string {
 func (*AddUserResponse) ProtoMessage() {}
 
 func (x *AddUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[11]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +870,7 @@ func (x *AddUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddUserResponse.ProtoReflect.Descriptor instead.
 func (*AddUserResponse) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{11}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AddUserResponse) GetToken() string {
@@ -765,7 +889,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[12]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +901,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[12]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +914,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{12}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListUsersResponse) GetUsers() []*User {
@@ -809,7 +933,7 @@ type RevokeUserRequest struct {
 
 func (x *RevokeUserRequest) Reset() {
 	*x = RevokeUserRequest{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[13]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +945,7 @@ func (x *RevokeUserRequest) String() string {
 func (*RevokeUserRequest) ProtoMessage() {}
 
 func (x *RevokeUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[13]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +958,7 @@ func (x *RevokeUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeUserRequest.ProtoReflect.Descriptor instead.
 func (*RevokeUserRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{13}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RevokeUserRequest) GetName() string {
@@ -855,7 +979,7 @@ type PeerFetchRequest struct {
 
 func (x *PeerFetchRequest) Reset() {
 	*x = PeerFetchRequest{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[14]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +991,7 @@ func (x *PeerFetchRequest) String() string {
 func (*PeerFetchRequest) ProtoMessage() {}
 
 func (x *PeerFetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[14]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +1004,7 @@ func (x *PeerFetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerFetchRequest.ProtoReflect.Descriptor instead.
 func (*PeerFetchRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{14}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PeerFetchRequest) GetSha256() string {
@@ -906,7 +1030,7 @@ type PeerReadRequest struct {
 
 func (x *PeerReadRequest) Reset() {
 	*x = PeerReadRequest{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[15]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +1042,7 @@ func (x *PeerReadRequest) String() string {
 func (*PeerReadRequest) ProtoMessage() {}
 
 func (x *PeerReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[15]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1055,7 @@ func (x *PeerReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerReadRequest.ProtoReflect.Descriptor instead.
 func (*PeerReadRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{15}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PeerReadRequest) GetSha256() string {
@@ -950,7 +1074,7 @@ type CatchUpRequest struct {
 
 func (x *CatchUpRequest) Reset() {
 	*x = CatchUpRequest{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[16]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1086,7 @@ func (x *CatchUpRequest) String() string {
 func (*CatchUpRequest) ProtoMessage() {}
 
 func (x *CatchUpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[16]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1099,7 @@ func (x *CatchUpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatchUpRequest.ProtoReflect.Descriptor instead.
 func (*CatchUpRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{16}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CatchUpRequest) GetIndex() uint64 {
@@ -995,7 +1119,7 @@ type CatchUpResponse struct {
 
 func (x *CatchUpResponse) Reset() {
 	*x = CatchUpResponse{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[17]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1131,7 @@ func (x *CatchUpResponse) String() string {
 func (*CatchUpResponse) ProtoMessage() {}
 
 func (x *CatchUpResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[17]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1144,7 @@ func (x *CatchUpResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatchUpResponse.ProtoReflect.Descriptor instead.
 func (*CatchUpResponse) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{17}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CatchUpResponse) GetMissing() []string {
@@ -1044,7 +1168,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[18]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1180,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[18]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1193,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{18}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AuditRequest) GetCaller() string {
@@ -1112,7 +1236,7 @@ type AuditResponse struct {
 
 func (x *AuditResponse) Reset() {
 	*x = AuditResponse{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[19]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1248,7 @@ func (x *AuditResponse) String() string {
 func (*AuditResponse) ProtoMessage() {}
 
 func (x *AuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[19]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1261,7 @@ func (x *AuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
 func (*AuditResponse) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{19}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AuditResponse) GetEntries() []*AuditEntry {
@@ -1173,7 +1297,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[20]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1309,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_api_admin_proto_msgTypes[20]
+	mi := &file_resourcemanager_api_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1322,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{20}
+	return file_resourcemanager_api_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
@@ -1304,20 +1428,28 @@ const file_resourcemanager_api_admin_proto_rawDesc = "" +
 	"\x06hadoop\x18\n" +
 	" \x01(\tR\x06hadoop\"F\n" +
 	"\x14ListManagersResponse\x12.\n" +
-	"\bmanagers\x18\x01 \x03(\v2\x12.bobbin.v1.ManagerR\bmanagers\"\xb0\x01\n" +
+	"\bmanagers\x18\x01 \x03(\v2\x12.bobbin.v1.ManagerR\bmanagers\"D\n" +
+	"\x06Target\x12\x12\n" +
+	"\x04role\x18\x01 \x01(\tR\x04role\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04http\x18\x03 \x01(\tR\x04http\"B\n" +
+	"\x13ListTargetsResponse\x12+\n" +
+	"\atargets\x18\x01 \x03(\v2\x11.bobbin.v1.TargetR\atargets\"\xca\x01\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05admin\x18\x02 \x01(\bR\x05admin\x12\x16\n" +
 	"\x06groups\x18\x03 \x03(\tR\x06groups\x120\n" +
 	"\x05added\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05added\x124\n" +
-	"\arevoked\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\arevoked\"\x8b\x01\n" +
+	"\arevoked\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\arevoked\x12\x18\n" +
+	"\amonitor\x18\x06 \x01(\bR\amonitor\"\xa5\x01\n" +
 	"\x0eAddUserRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05admin\x18\x02 \x01(\bR\x05admin\x12\x16\n" +
 	"\x06groups\x18\x03 \x03(\tR\x06groups\x12\x18\n" +
 	"\areplace\x18\x04 \x01(\bR\areplace\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestId\"'\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\x12\x18\n" +
+	"\amonitor\x18\x06 \x01(\bR\amonitor\"'\n" +
 	"\x0fAddUserResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\":\n" +
 	"\x11ListUsersResponse\x12%\n" +
@@ -1351,7 +1483,7 @@ const file_resourcemanager_api_admin_proto_rawDesc = "" +
 	"\x06object\x18\x06 \x01(\tR\x06object\x12\x16\n" +
 	"\x06detail\x18\a \x01(\tR\x06detail\x12\x18\n" +
 	"\aoutcome\x18\b \x01(\tR\aoutcome\x12\x14\n" +
-	"\x05error\x18\t \x01(\tR\x05error2\xe3\x04\n" +
+	"\x05error\x18\t \x01(\tR\x05error2\xaa\x05\n" +
 	"\aCluster\x12J\n" +
 	"\x0fCreateJoinToken\x12!.bobbin.v1.CreateJoinTokenRequest\x1a\x14.bobbin.v1.JoinToken\x127\n" +
 	"\x04Join\x12\x16.bobbin.v1.JoinRequest\x1a\x17.bobbin.v1.JoinResponse\x12C\n" +
@@ -1360,7 +1492,8 @@ const file_resourcemanager_api_admin_proto_rawDesc = "" +
 	"AddManager\x12\x1c.bobbin.v1.AddManagerRequest\x1a\x16.google.protobuf.Empty\x12B\n" +
 	"\rRemoveManager\x12\x19.bobbin.v1.ManagerRequest\x1a\x16.google.protobuf.Empty\x12G\n" +
 	"\x12TransferLeadership\x12\x19.bobbin.v1.ManagerRequest\x1a\x16.google.protobuf.Empty\x12G\n" +
-	"\fListManagers\x12\x16.google.protobuf.Empty\x1a\x1f.bobbin.v1.ListManagersResponse\x124\n" +
+	"\fListManagers\x12\x16.google.protobuf.Empty\x1a\x1f.bobbin.v1.ListManagersResponse\x12E\n" +
+	"\vListTargets\x12\x16.google.protobuf.Empty\x1a\x1e.bobbin.v1.ListTargetsResponse\x124\n" +
 	"\x06Backup\x12\x16.google.protobuf.Empty\x1a\x10.bobbin.v1.Chunk0\x01\x12>\n" +
 	"\tListAudit\x12\x17.bobbin.v1.AuditRequest\x1a\x18.bobbin.v1.AuditResponse2\xd0\x01\n" +
 	"\x05Users\x12@\n" +
@@ -1388,7 +1521,7 @@ func file_resourcemanager_api_admin_proto_rawDescGZIP() []byte {
 	return file_resourcemanager_api_admin_proto_rawDescData
 }
 
-var file_resourcemanager_api_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_resourcemanager_api_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_resourcemanager_api_admin_proto_goTypes = []any{
 	(*Chunk)(nil),                  // 0: bobbin.v1.Chunk
 	(*CreateJoinTokenRequest)(nil), // 1: bobbin.v1.CreateJoinTokenRequest
@@ -1399,72 +1532,77 @@ var file_resourcemanager_api_admin_proto_goTypes = []any{
 	(*ManagerRequest)(nil),         // 6: bobbin.v1.ManagerRequest
 	(*Manager)(nil),                // 7: bobbin.v1.Manager
 	(*ListManagersResponse)(nil),   // 8: bobbin.v1.ListManagersResponse
-	(*User)(nil),                   // 9: bobbin.v1.User
-	(*AddUserRequest)(nil),         // 10: bobbin.v1.AddUserRequest
-	(*AddUserResponse)(nil),        // 11: bobbin.v1.AddUserResponse
-	(*ListUsersResponse)(nil),      // 12: bobbin.v1.ListUsersResponse
-	(*RevokeUserRequest)(nil),      // 13: bobbin.v1.RevokeUserRequest
-	(*PeerFetchRequest)(nil),       // 14: bobbin.v1.PeerFetchRequest
-	(*PeerReadRequest)(nil),        // 15: bobbin.v1.PeerReadRequest
-	(*CatchUpRequest)(nil),         // 16: bobbin.v1.CatchUpRequest
-	(*CatchUpResponse)(nil),        // 17: bobbin.v1.CatchUpResponse
-	(*AuditRequest)(nil),           // 18: bobbin.v1.AuditRequest
-	(*AuditResponse)(nil),          // 19: bobbin.v1.AuditResponse
-	(*AuditEntry)(nil),             // 20: bobbin.v1.AuditEntry
-	(*durationpb.Duration)(nil),    // 21: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),  // 22: google.protobuf.Timestamp
-	(*emptypb.Empty)(nil),          // 23: google.protobuf.Empty
+	(*Target)(nil),                 // 9: bobbin.v1.Target
+	(*ListTargetsResponse)(nil),    // 10: bobbin.v1.ListTargetsResponse
+	(*User)(nil),                   // 11: bobbin.v1.User
+	(*AddUserRequest)(nil),         // 12: bobbin.v1.AddUserRequest
+	(*AddUserResponse)(nil),        // 13: bobbin.v1.AddUserResponse
+	(*ListUsersResponse)(nil),      // 14: bobbin.v1.ListUsersResponse
+	(*RevokeUserRequest)(nil),      // 15: bobbin.v1.RevokeUserRequest
+	(*PeerFetchRequest)(nil),       // 16: bobbin.v1.PeerFetchRequest
+	(*PeerReadRequest)(nil),        // 17: bobbin.v1.PeerReadRequest
+	(*CatchUpRequest)(nil),         // 18: bobbin.v1.CatchUpRequest
+	(*CatchUpResponse)(nil),        // 19: bobbin.v1.CatchUpResponse
+	(*AuditRequest)(nil),           // 20: bobbin.v1.AuditRequest
+	(*AuditResponse)(nil),          // 21: bobbin.v1.AuditResponse
+	(*AuditEntry)(nil),             // 22: bobbin.v1.AuditEntry
+	(*durationpb.Duration)(nil),    // 23: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),  // 24: google.protobuf.Timestamp
+	(*emptypb.Empty)(nil),          // 25: google.protobuf.Empty
 }
 var file_resourcemanager_api_admin_proto_depIdxs = []int32{
-	21, // 0: bobbin.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	22, // 1: bobbin.v1.JoinToken.expires:type_name -> google.protobuf.Timestamp
+	23, // 0: bobbin.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	24, // 1: bobbin.v1.JoinToken.expires:type_name -> google.protobuf.Timestamp
 	7,  // 2: bobbin.v1.ListManagersResponse.managers:type_name -> bobbin.v1.Manager
-	22, // 3: bobbin.v1.User.added:type_name -> google.protobuf.Timestamp
-	22, // 4: bobbin.v1.User.revoked:type_name -> google.protobuf.Timestamp
-	9,  // 5: bobbin.v1.ListUsersResponse.users:type_name -> bobbin.v1.User
-	20, // 6: bobbin.v1.AuditResponse.entries:type_name -> bobbin.v1.AuditEntry
-	22, // 7: bobbin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	1,  // 8: bobbin.v1.Cluster.CreateJoinToken:input_type -> bobbin.v1.CreateJoinTokenRequest
-	3,  // 9: bobbin.v1.Cluster.Join:input_type -> bobbin.v1.JoinRequest
-	3,  // 10: bobbin.v1.Cluster.RenewCertificate:input_type -> bobbin.v1.JoinRequest
-	5,  // 11: bobbin.v1.Cluster.AddManager:input_type -> bobbin.v1.AddManagerRequest
-	6,  // 12: bobbin.v1.Cluster.RemoveManager:input_type -> bobbin.v1.ManagerRequest
-	6,  // 13: bobbin.v1.Cluster.TransferLeadership:input_type -> bobbin.v1.ManagerRequest
-	23, // 14: bobbin.v1.Cluster.ListManagers:input_type -> google.protobuf.Empty
-	23, // 15: bobbin.v1.Cluster.Backup:input_type -> google.protobuf.Empty
-	18, // 16: bobbin.v1.Cluster.ListAudit:input_type -> bobbin.v1.AuditRequest
-	10, // 17: bobbin.v1.Users.AddUser:input_type -> bobbin.v1.AddUserRequest
-	23, // 18: bobbin.v1.Users.ListUsers:input_type -> google.protobuf.Empty
-	13, // 19: bobbin.v1.Users.RevokeUser:input_type -> bobbin.v1.RevokeUserRequest
-	23, // 20: bobbin.v1.Peer.Describe:input_type -> google.protobuf.Empty
-	14, // 21: bobbin.v1.Peer.Fetch:input_type -> bobbin.v1.PeerFetchRequest
-	15, // 22: bobbin.v1.Peer.Read:input_type -> bobbin.v1.PeerReadRequest
-	16, // 23: bobbin.v1.Peer.CatchUp:input_type -> bobbin.v1.CatchUpRequest
-	6,  // 24: bobbin.v1.Peer.Retire:input_type -> bobbin.v1.ManagerRequest
-	18, // 25: bobbin.v1.Peer.ReadAudit:input_type -> bobbin.v1.AuditRequest
-	2,  // 26: bobbin.v1.Cluster.CreateJoinToken:output_type -> bobbin.v1.JoinToken
-	4,  // 27: bobbin.v1.Cluster.Join:output_type -> bobbin.v1.JoinResponse
-	4,  // 28: bobbin.v1.Cluster.RenewCertificate:output_type -> bobbin.v1.JoinResponse
-	23, // 29: bobbin.v1.Cluster.AddManager:output_type -> google.protobuf.Empty
-	23, // 30: bobbin.v1.Cluster.RemoveManager:output_type -> google.protobuf.Empty
-	23, // 31: bobbin.v1.Cluster.TransferLeadership:output_type -> google.protobuf.Empty
-	8,  // 32: bobbin.v1.Cluster.ListManagers:output_type -> bobbin.v1.ListManagersResponse
-	0,  // 33: bobbin.v1.Cluster.Backup:output_type -> bobbin.v1.Chunk
-	19, // 34: bobbin.v1.Cluster.ListAudit:output_type -> bobbin.v1.AuditResponse
-	11, // 35: bobbin.v1.Users.AddUser:output_type -> bobbin.v1.AddUserResponse
-	12, // 36: bobbin.v1.Users.ListUsers:output_type -> bobbin.v1.ListUsersResponse
-	23, // 37: bobbin.v1.Users.RevokeUser:output_type -> google.protobuf.Empty
-	7,  // 38: bobbin.v1.Peer.Describe:output_type -> bobbin.v1.Manager
-	23, // 39: bobbin.v1.Peer.Fetch:output_type -> google.protobuf.Empty
-	0,  // 40: bobbin.v1.Peer.Read:output_type -> bobbin.v1.Chunk
-	17, // 41: bobbin.v1.Peer.CatchUp:output_type -> bobbin.v1.CatchUpResponse
-	23, // 42: bobbin.v1.Peer.Retire:output_type -> google.protobuf.Empty
-	19, // 43: bobbin.v1.Peer.ReadAudit:output_type -> bobbin.v1.AuditResponse
-	26, // [26:44] is the sub-list for method output_type
-	8,  // [8:26] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	9,  // 3: bobbin.v1.ListTargetsResponse.targets:type_name -> bobbin.v1.Target
+	24, // 4: bobbin.v1.User.added:type_name -> google.protobuf.Timestamp
+	24, // 5: bobbin.v1.User.revoked:type_name -> google.protobuf.Timestamp
+	11, // 6: bobbin.v1.ListUsersResponse.users:type_name -> bobbin.v1.User
+	22, // 7: bobbin.v1.AuditResponse.entries:type_name -> bobbin.v1.AuditEntry
+	24, // 8: bobbin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	1,  // 9: bobbin.v1.Cluster.CreateJoinToken:input_type -> bobbin.v1.CreateJoinTokenRequest
+	3,  // 10: bobbin.v1.Cluster.Join:input_type -> bobbin.v1.JoinRequest
+	3,  // 11: bobbin.v1.Cluster.RenewCertificate:input_type -> bobbin.v1.JoinRequest
+	5,  // 12: bobbin.v1.Cluster.AddManager:input_type -> bobbin.v1.AddManagerRequest
+	6,  // 13: bobbin.v1.Cluster.RemoveManager:input_type -> bobbin.v1.ManagerRequest
+	6,  // 14: bobbin.v1.Cluster.TransferLeadership:input_type -> bobbin.v1.ManagerRequest
+	25, // 15: bobbin.v1.Cluster.ListManagers:input_type -> google.protobuf.Empty
+	25, // 16: bobbin.v1.Cluster.ListTargets:input_type -> google.protobuf.Empty
+	25, // 17: bobbin.v1.Cluster.Backup:input_type -> google.protobuf.Empty
+	20, // 18: bobbin.v1.Cluster.ListAudit:input_type -> bobbin.v1.AuditRequest
+	12, // 19: bobbin.v1.Users.AddUser:input_type -> bobbin.v1.AddUserRequest
+	25, // 20: bobbin.v1.Users.ListUsers:input_type -> google.protobuf.Empty
+	15, // 21: bobbin.v1.Users.RevokeUser:input_type -> bobbin.v1.RevokeUserRequest
+	25, // 22: bobbin.v1.Peer.Describe:input_type -> google.protobuf.Empty
+	16, // 23: bobbin.v1.Peer.Fetch:input_type -> bobbin.v1.PeerFetchRequest
+	17, // 24: bobbin.v1.Peer.Read:input_type -> bobbin.v1.PeerReadRequest
+	18, // 25: bobbin.v1.Peer.CatchUp:input_type -> bobbin.v1.CatchUpRequest
+	6,  // 26: bobbin.v1.Peer.Retire:input_type -> bobbin.v1.ManagerRequest
+	20, // 27: bobbin.v1.Peer.ReadAudit:input_type -> bobbin.v1.AuditRequest
+	2,  // 28: bobbin.v1.Cluster.CreateJoinToken:output_type -> bobbin.v1.JoinToken
+	4,  // 29: bobbin.v1.Cluster.Join:output_type -> bobbin.v1.JoinResponse
+	4,  // 30: bobbin.v1.Cluster.RenewCertificate:output_type -> bobbin.v1.JoinResponse
+	25, // 31: bobbin.v1.Cluster.AddManager:output_type -> google.protobuf.Empty
+	25, // 32: bobbin.v1.Cluster.RemoveManager:output_type -> google.protobuf.Empty
+	25, // 33: bobbin.v1.Cluster.TransferLeadership:output_type -> google.protobuf.Empty
+	8,  // 34: bobbin.v1.Cluster.ListManagers:output_type -> bobbin.v1.ListManagersResponse
+	10, // 35: bobbin.v1.Cluster.ListTargets:output_type -> bobbin.v1.ListTargetsResponse
+	0,  // 36: bobbin.v1.Cluster.Backup:output_type -> bobbin.v1.Chunk
+	21, // 37: bobbin.v1.Cluster.ListAudit:output_type -> bobbin.v1.AuditResponse
+	13, // 38: bobbin.v1.Users.AddUser:output_type -> bobbin.v1.AddUserResponse
+	14, // 39: bobbin.v1.Users.ListUsers:output_type -> bobbin.v1.ListUsersResponse
+	25, // 40: bobbin.v1.Users.RevokeUser:output_type -> google.protobuf.Empty
+	7,  // 41: bobbin.v1.Peer.Describe:output_type -> bobbin.v1.Manager
+	25, // 42: bobbin.v1.Peer.Fetch:output_type -> google.protobuf.Empty
+	0,  // 43: bobbin.v1.Peer.Read:output_type -> bobbin.v1.Chunk
+	19, // 44: bobbin.v1.Peer.CatchUp:output_type -> bobbin.v1.CatchUpResponse
+	25, // 45: bobbin.v1.Peer.Retire:output_type -> google.protobuf.Empty
+	21, // 46: bobbin.v1.Peer.ReadAudit:output_type -> bobbin.v1.AuditResponse
+	28, // [28:47] is the sub-list for method output_type
+	9,  // [9:28] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_api_admin_proto_init() }
@@ -1478,7 +1616,7 @@ func file_resourcemanager_api_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_api_admin_proto_rawDesc), len(file_resourcemanager_api_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

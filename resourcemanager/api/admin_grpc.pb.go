@@ -27,6 +27,7 @@ const (
 	Cluster_RemoveManager_FullMethodName      = "/bobbin.v1.Cluster/RemoveManager"
 	Cluster_TransferLeadership_FullMethodName = "/bobbin.v1.Cluster/TransferLeadership"
 	Cluster_ListManagers_FullMethodName       = "/bobbin.v1.Cluster/ListManagers"
+	Cluster_ListTargets_FullMethodName        = "/bobbin.v1.Cluster/ListTargets"
 	Cluster_Backup_FullMethodName             = "/bobbin.v1.Cluster/Backup"
 	Cluster_ListAudit_FullMethodName          = "/bobbin.v1.Cluster/ListAudit"
 )
@@ -52,6 +53,8 @@ type ClusterClient interface {
 	TransferLeadership(ctx context.Context, in *ManagerRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	// ListManagers is for any user.
 	ListManagers(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*ListManagersResponse, error)
+	// ListTargets says what Prometheus should scrape. It is the only call that a monitor may make.
+	ListTargets(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*ListTargetsResponse, error)
 	// Backup streams a tar file of the state, the artifacts and the cluster's keys.
 	Backup(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error)
 	// ListAudit merges the audit logs of the managers that are up.
@@ -136,6 +139,16 @@ func (c *clusterClient) ListManagers(ctx context.Context, in *emptypb.Empty, opt
 	return out, nil
 }
 
+func (c *clusterClient) ListTargets(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*ListTargetsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTargetsResponse)
+	err := c.cc.Invoke(ctx, Cluster_ListTargets_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterClient) Backup(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[0], Cluster_Backup_FullMethodName, cOpts...)
@@ -186,6 +199,8 @@ type ClusterServer interface {
 	TransferLeadership(context.Context, *ManagerRequest) (*emptypb.Empty, error)
 	// ListManagers is for any user.
 	ListManagers(context.Context, *emptypb.Empty) (*ListManagersResponse, error)
+	// ListTargets says what Prometheus should scrape. It is the only call that a monitor may make.
+	ListTargets(context.Context, *emptypb.Empty) (*ListTargetsResponse, error)
 	// Backup streams a tar file of the state, the artifacts and the cluster's keys.
 	Backup(*emptypb.Empty, grpc.ServerStreamingServer[Chunk]) error
 	// ListAudit merges the audit logs of the managers that are up.
@@ -220,6 +235,9 @@ func (UnimplementedClusterServer) TransferLeadership(context.Context, *ManagerRe
 }
 func (UnimplementedClusterServer) ListManagers(context.Context, *emptypb.Empty) (*ListManagersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListManagers not implemented")
+}
+func (UnimplementedClusterServer) ListTargets(context.Context, *emptypb.Empty) (*ListTargetsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTargets not implemented")
 }
 func (UnimplementedClusterServer) Backup(*emptypb.Empty, grpc.ServerStreamingServer[Chunk]) error {
 	return status.Error(codes.Unimplemented, "method Backup not implemented")
@@ -374,6 +392,24 @@ func _Cluster_ListManagers_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_ListTargets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).ListTargets(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_ListTargets_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).ListTargets(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Cluster_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(emptypb.Empty)
 	if err := stream.RecvMsg(m); err != nil {
@@ -437,6 +473,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListManagers",
 			Handler:    _Cluster_ListManagers_Handler,
+		},
+		{
+			MethodName: "ListTargets",
+			Handler:    _Cluster_ListTargets_Handler,
 		},
 		{
 			MethodName: "ListAudit",

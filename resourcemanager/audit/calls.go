@@ -98,7 +98,7 @@ func describe(method string, request, reply any) (action, object, detail string)
 			return "apply-queues", "", strings.Join(applied.GetChanges(), "; ")
 		}
 	case *api.AddUserRequest:
-		return "add-user", r.GetName(), fmt.Sprintf("admin=%t groups=%s replace=%t", r.GetAdmin(), strings.Join(r.GetGroups(), ","), r.GetReplace())
+		return "add-user", r.GetName(), fmt.Sprintf("role=%s groups=%s replace=%t", (&api.User{Admin: r.GetAdmin(), Monitor: r.GetMonitor()}).Role(), strings.Join(r.GetGroups(), ","), r.GetReplace())
 	case *api.RevokeUserRequest:
 		return "revoke-user", r.GetName(), ""
 	case *api.CreateJoinTokenRequest:

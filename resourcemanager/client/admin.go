@@ -29,6 +29,12 @@ func (c *Client) Managers(ctx context.Context) ([]*api.Manager, error) {
 	return response.GetManagers(), err
 }
 
+// Targets lists the managers, nodes and drivers whose metrics can be scraped.
+func (c *Client) Targets(ctx context.Context) ([]*api.Target, error) {
+	response, err := api.NewClusterClient(c.Leader()).ListTargets(ctx, &emptypb.Empty{})
+	return response.GetTargets(), err
+}
+
 // JoinToken returns a token with which daemons of a role, "manager" or "node", can join.
 func (c *Client) JoinToken(ctx context.Context, role string, lifetime time.Duration) (*api.JoinToken, error) {
 	return api.NewClusterClient(c.Leader()).CreateJoinToken(ctx, &api.CreateJoinTokenRequest{Role: role, Lifetime: durationpb.New(lifetime)})
@@ -58,10 +64,10 @@ func (c *Client) TransferLeadership(ctx context.Context, name string) (string, e
 	return name, err
 }
 
-// Backup writes the cluster's state, artifacts and keys to a file, whole or not at all.
+// Backup writes the cluster's state, artifacts and keys to a new file, whole or not at all.
 func (c *Client) Backup(ctx context.Context, path string) (size int64, err error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return 0, fmt.Errorf("%s is not a regular file", path)
+	if _, err := os.Lstat(path); err == nil {
+		return 0, fmt.Errorf("%s exists, and a backup overwrites nothing: choose another name, or remove it", path)
 	}
 	err = c.Do(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
 		return atomicfile.Fill(path, func(w io.Writer) error {

@@ -2,10 +2,10 @@ package rest
 
 import (
 	"net/http"
-	"runtime/debug"
 
 	"github.com/bobbin-cluster/bobbin/internal/describe"
 	"github.com/bobbin-cluster/bobbin/internal/gateway"
+	"github.com/bobbin-cluster/bobbin/internal/version"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -25,10 +25,7 @@ func (s *server) info(c *gateway.Call) error {
 		return err
 	}
 	started := s.started.UnixMilli()
-	answer := info{ID: started, StartedOn: started, State: "STARTED", HAState: "ACTIVE", Manager: s.Manager}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		answer.Version = build.Main.Version
-	}
+	answer := info{ID: started, StartedOn: started, State: "STARTED", HAState: "ACTIVE", Version: version.Number(), Manager: s.Manager}
 	return c.Reply(http.StatusOK, wrap("clusterInfo", answer))
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/gateway"
+	"github.com/bobbin-cluster/bobbin/internal/httpd"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -18,32 +19,25 @@ type targetGroup struct {
 	Labels  map[string]string `json:"labels"`
 }
 
-// targets is Prometheus's HTTP service discovery. It leaves out lost nodes, and managers that
-// the leader cannot reach: the leader's own metrics count those.
+// targets is Prometheus's HTTP service discovery.
 func targets(c *gateway.Call) error {
 	ctx, cancel := context.WithTimeout(c.Context(), discoveryTimeout)
 	defer cancel()
-	managers, err := c.Cluster.Managers(ctx)
-	if err != nil {
-		return err
-	}
-	nodes, err := c.Cluster.Nodes(ctx)
+	all, err := c.Cluster.Targets(ctx)
 	if err != nil {
 		return err
 	}
 	groups := []targetGroup{}
-	add := func(role, name, address string) {
-		if base, err := url.Parse(address); err == nil && base.Host != "" {
-			groups = append(groups, targetGroup{[]string{base.Host}, map[string]string{"__scheme__": base.Scheme, "role": role, "instance": name}})
+	for _, target := range all {
+		base, err := url.Parse(target.GetHttp())
+		if err != nil || base.Host == "" {
+			continue
 		}
-	}
-	for _, manager := range managers {
-		add("manager", manager.GetName(), manager.GetHttp())
-	}
-	for _, node := range nodes {
-		if node.GetState() != api.NodeState_NODE_STATE_LOST {
-			add("node", node.GetInfo().GetId(), node.GetInfo().GetHttpUrl())
+		labels := map[string]string{"__scheme__": base.Scheme, "role": target.GetRole(), "instance": target.GetName()}
+		if target.GetRole() == api.DriverTarget {
+			labels["__param_"+httpd.TargetParameter] = target.GetName()
 		}
+		groups = append(groups, targetGroup{[]string{base.Host}, labels})
 	}
 	return c.Reply(http.StatusOK, groups)
 }

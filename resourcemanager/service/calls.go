@@ -146,7 +146,7 @@ func (s *Service) Finish(ctx context.Context, request *api.FinishRequest) (*api.
 	if err != nil {
 		return nil, err
 	}
-	s.work.count(caller.Attempt, request.GetProgress().GetWork())
+	s.drivers.count(caller.Attempt, request.GetProgress())
 	return Change(ctx, s, func(l *leader.Leader) (*api.FinishResponse, error) {
 		return &api.FinishResponse{}, l.Finish(caller, request)
 	})

@@ -33,7 +33,7 @@ type allowance struct {
 }
 
 func (as *allowances) take(caller auth.Principal, now time.Time) (giveBack func(), err error) {
-	if caller.Role != auth.RoleUser && caller.Role != auth.RoleAdmin {
+	if caller.Role != auth.RoleUser && caller.Role != auth.RoleAdmin && caller.Role != auth.RoleMonitor {
 		return func() {}, nil
 	}
 	as.mu.Lock()
@@ -73,7 +73,7 @@ type lanes struct{ byCaller sync.Map }
 
 // of returns nil for daemons, whose events never wait behind one another's.
 func (ls *lanes) of(caller auth.Principal) lane {
-	if caller.Role != auth.RoleUser && caller.Role != auth.RoleAdmin && caller.Role != auth.RoleAttempt {
+	if caller.Role != auth.RoleUser && caller.Role != auth.RoleAdmin && caller.Role != auth.RoleMonitor && caller.Role != auth.RoleAttempt {
 		return nil
 	}
 	caller.Attempt = ""

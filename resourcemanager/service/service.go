@@ -44,7 +44,7 @@ type Config struct {
 type Service struct {
 	config     Config
 	metrics    *metrics
-	work       *workMeter
+	drivers    *drivers
 	loop       atomic.Pointer[loop]
 	lastStream atomic.Uint64
 	allowances allowances
@@ -53,7 +53,7 @@ type Service struct {
 // New returns a service that does not lead yet.
 func New(config Config) *Service {
 	s := &Service{config: config}
-	s.metrics, s.work = newMetrics(config.Metrics, s), newWorkMeter(config.Metrics)
+	s.metrics, s.drivers = newMetrics(config.Metrics, s), newDrivers(config.Metrics)
 	return s
 }
 

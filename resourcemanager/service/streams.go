@@ -47,12 +47,12 @@ func (s *Service) Allocate(stream Stream[api.AllocateRequest, api.AllocateRespon
 	var app uint32 // Only the loop touches it.
 	return converse(lp, &lp.masters, id, stream, dialogue[api.AllocateRequest]{
 		check: func(request *api.AllocateRequest) error {
-			s.work.count(caller.Attempt, request.GetProgress().GetWork())
+			s.drivers.count(caller.Attempt, request.GetProgress())
 			return s.claim(stream.Context(), caller.Name, api.Artifacts(request.GetExecutors().GetTemplate()))
 		},
 		first: func(l *leader.Leader, request *api.AllocateRequest) (err error) {
 			if app, err = l.MasterConnected(caller, id, request); err == nil {
-				s.work.follow(stream.Context(), caller.Attempt, request.GetProgress().GetWork())
+				s.drivers.follow(stream.Context(), caller.Attempt, request.GetProgress())
 			}
 			return err
 		},
