@@ -17,7 +17,7 @@ func Example() {
 	defer os.RemoveAll(dir)
 	host := testcluster.Loopback()
 	var admin *client.Client
-	err := resourcemanager.Init(dir, resourcemanager.Place{Name: "first", Listen: host + ":7710", HTTP: host + ":7711"}, func(access client.Config) (err error) {
+	err := resourcemanager.Init(dir, resourcemanager.Place{Name: "first", Listen: host + ":21000", HTTP: host + ":0"}, func(access client.Config) (err error) {
 		admin, err = client.New(access)
 		return err
 	})

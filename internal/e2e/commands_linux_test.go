@@ -234,18 +234,24 @@ func TestAnArraySurvivesItsExecutorMasterAndLeader(t *testing.T) {
 	c.WriteFile("go", "")
 	c.MustRun("app", "wait", id)
 
+	// The second master runs exactly what the checkpoint lacks, however far a slow machine has let that lag.
+	var checkpointed int
+	_, resumed, _ := strings.Cut(c.MustRun("logs", id), "resuming: ")
+	if _, err := fmt.Sscan(resumed, &checkpointed); err != nil {
+		t.Fatalf("the second master did not resume: %v", err)
+	}
 	ran := wordsOf(c.Shell, "ran")
-	if distinct := slices.Compact(slices.Sorted(slices.Values(ran))); len(distinct) != tasks || len(ran) != tasks {
-		t.Errorf("%d runs of %d indices, of which %d came before the kills", len(ran), len(distinct), held)
+	if distinct := slices.Compact(slices.Sorted(slices.Values(ran))); len(distinct) != tasks || len(ran) != held+tasks-checkpointed {
+		t.Errorf("%d runs of %d indices; %d came before the master's death, and %d were checkpointed", len(ran), len(distinct), held, checkpointed)
 	}
 }
 
 // awaitCheckpointed waits until the checkpoint has stood still for the second that may be repeated.
 func awaitCheckpointed(t *testing.T, c *testcluster.Cluster, id string) {
 	t.Helper()
-	last, since := "", time.Now()
+	admin, last, since := c.Client(), "", time.Now()
 	testcluster.Eventually(t, "a settled checkpoint", func() bool {
-		record, err := c.Client().Record(t.Context(), id)
+		record, err := admin.Record(t.Context(), id)
 		if now := string(record.GetCheckpoint()); err != nil || now == "" || now != last {
 			last, since = now, time.Now()
 		}
@@ -302,7 +308,8 @@ func TestLimitsOnCommands(t *testing.T) {
 	wantResult(t, run("--retries", "2", "--", "sh", "-c", "echo $BOBBIN_TRY; test $BOBBIN_TRY = 3"), 0, "3\n")
 	wantResult(t, run("--array", "1-2", "--fail-fast", "--", "sh", "-c", "test {} = 1 && sleep 600"), 1, "", "1 failed", "index 2")
 	wantResult(t, run("--cores", "5", "--", "true"), 1, "", "needs 5 cores")
-	id := wantResult(t, run("--timeout", "10ms", "--", "sleep", "0.5"), 124, "", "timed out")
+	id := wantResult(t, run("--timeout", "10ms", "--", "sh", "-c", "test -e brief && sleep 0.1 || sleep 600"), 124, "", "timed out")
+	shell.WriteFile("brief", "")
 	wantResult(t, shell.Run("app", "retry", id, "--timeout", "1h"), 0, "")
 }
 

@@ -123,7 +123,7 @@ func TestAJobIsExactlyRightAfterAFault(t *testing.T) {
 			j.finish()
 		})
 		t.Run(dealing+" executor stopped", func(t *testing.T) {
-			j := holdJob(t, cluster, dealing, "--conf", "executor.timeout=2s")
+			j := holdJob(t, cluster, dealing, "--conf", "executor.timeout=5s")
 			j.signal(j.anExecutor(), syscall.SIGSTOP)
 			j.finish()
 		})

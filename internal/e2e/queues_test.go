@@ -27,7 +27,11 @@ func TestTwoQueuesConvergeByPreemption(t *testing.T) {
 	}
 
 	first := submit("etl", "client")
-	testcluster.Eventually(t, "etl borrows the whole cluster", func() bool { return queueReport(c, "etl").Used.Cores == 6 })
+	// An executor that is idle at its notice leaves by itself, and is not counted as preempted.
+	testcluster.Eventually(t, "etl keeps the whole cluster busy", func() bool {
+		held, _ := filepath.Glob(filepath.Join(c.Dir, "gate.*"))
+		return len(held) >= 6
+	})
 	second := submit("adhoc", "cluster")
 	testcluster.Eventually(t, "each queue has half", func() bool {
 		return queueReport(c, "etl").Used.Cores == 3 && queueReport(c, "adhoc").Used.Cores == 3

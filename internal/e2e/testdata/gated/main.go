@@ -1,5 +1,5 @@
 // Gated adds up the numbers below 40 through a shuffle. Its later map tasks hold their executors
-// until the file that it is given exists.
+// until the file that it is given exists, and mark that with a file beside it for each executor.
 package main
 
 import (
@@ -14,6 +14,7 @@ import (
 var sum = dataset.Define("gated", func(b *dataset.Builder, gate string) dataset.Action[int] {
 	pairs := dataset.MapPairs(dataset.Range(b, 40, dataset.Partitions(40)), func(n int) (int, int) {
 		for _, err := os.Stat(gate); n >= 10 && err != nil; _, err = os.Stat(gate) {
+			_ = os.WriteFile(fmt.Sprint(gate, ".", os.Getpid()), nil, 0o644)
 			time.Sleep(10 * time.Millisecond)
 		}
 		return n % 7, n
