@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin-cluster/bobbin/internal/logarchive"
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
@@ -142,10 +143,7 @@ func (v *viewer) follow(ctx context.Context) error {
 				return nil
 			})
 		}
-		select {
-		case <-live.Done():
-		case <-time.After(newContainerLook):
-		}
+		_ = sleep.For(live, newContainerLook) // The loop sees the end of live.
 	}
 	return followers.Wait()
 }

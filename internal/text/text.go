@@ -1,4 +1,4 @@
-// Package text keeps users' text from acting on a terminal.
+// Package text prepares text for people: safe on a terminal or in a shell, counted, or cut short.
 package text
 
 import (
@@ -27,6 +27,11 @@ func Lines(text string) string {
 		lines[i] = Line(strings.TrimSuffix(line, "\r"))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Clip returns at most that many bytes from the start of text, as valid UTF-8.
+func Clip(text string, bytes int) string {
+	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
 }
 
 // Counted returns "1 task" or "2 tasks".

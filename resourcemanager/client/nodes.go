@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -36,10 +37,8 @@ func (c *Client) WaitDrained(ctx context.Context, id string) (*api.Node, error) 
 		if node.GetState() != api.NodeState_NODE_STATE_DRAINING {
 			return nil, fmt.Errorf("node %s is no longer draining", id)
 		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := sleep.For(ctx, 200*time.Millisecond); err != nil {
+			return nil, err
 		}
 	}
 }

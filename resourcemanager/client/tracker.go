@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -39,10 +40,7 @@ func (t *NodeTracker) Run(ctx context.Context) error {
 	return t.client.DoForever(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
 		t.pause = t.spread / 2
 		err := t.talk.hold(ctx, api.NewNodeTrackerClient(conn).Track, t.agent.Registration, t.hear)
-		select {
-		case <-time.After(rand.N(t.pause + 1)):
-		case <-ctx.Done():
-		}
+		_ = sleep.For(ctx, rand.N(t.pause+1)) // DoForever sees the end of ctx.
 		return err
 	})
 }

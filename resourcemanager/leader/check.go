@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/scheduler"
@@ -144,11 +145,10 @@ func checkNodeInfo(id string, info *api.NodeInfo) error {
 
 // clipProgress keeps the latest items. Progress is only for show, so too much of it is no error.
 func clipProgress(progress *api.Progress) *api.Progress {
-	clip := func(text string, bytes int) string { return strings.ToValidUTF8(text[:min(len(text), bytes)], "") }
-	clipped := &api.Progress{WaitingReason: clip(progress.GetWaitingReason(), maxReasonBytes)}
+	clipped := &api.Progress{WaitingReason: text.Clip(progress.GetWaitingReason(), maxReasonBytes)}
 	for _, item := range progress.GetItems()[max(0, len(progress.GetItems())-maxProgressItems):] {
 		clipped.Items = append(clipped.Items, &api.ProgressItem{
-			Label: clip(item.GetLabel(), maxNameBytes), Done: item.GetDone(), Running: item.GetRunning(), Failed: item.GetFailed(), Total: item.GetTotal(),
+			Label: text.Clip(item.GetLabel(), maxNameBytes), Done: item.GetDone(), Running: item.GetRunning(), Failed: item.GetFailed(), Total: item.GetTotal(),
 		})
 	}
 	return clipped

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -42,13 +43,13 @@ func (s *Scheduler) Admit(spec Application) (string, error) {
 	}
 	for q := leaf; q != nil; q = q.up {
 		if q.maxApplications > 0 && q.apps >= q.maxApplications {
-			return "", fmt.Errorf("%w: %s has %s, which is its limit", ErrFull, q.title, counted(q.apps, "application"))
+			return "", fmt.Errorf("%w: %s has %s, which is its limit", ErrFull, q.title, text.Counted(q.apps, "application"))
 		}
 		// The cluster's last places are kept for those who have few, so that no one user can shut the others out.
 		if kept := q.maxApplications / 10; q.up == nil && kept > 0 && q.apps >= q.maxApplications-kept {
 			if own := s.applicationsOf(spec.User); own >= kept {
 				return "", fmt.Errorf("%w: user %s has %s, and the cluster's last %d places are for users with fewer than %[4]d",
-					ErrFull, spec.User, counted(own, "application"), kept)
+					ErrFull, spec.User, text.Counted(own, "application"), kept)
 			}
 		}
 	}
@@ -103,7 +104,7 @@ func (s *Scheduler) checkFit(q *queue, what string, size *api.Resources, labels 
 	v := s.dimensions.vector(size)
 	switch times, largest := s.timesInstalled(v, labels, count); {
 	case largest == nil:
-		return fmt.Errorf("%s needs a node with %s, but none of %s has that", what, labelsText(labels), counted(len(s.nodes), "node"))
+		return fmt.Errorf("%s needs a node with %s, but none of %s has that", what, labelsText(labels), text.Counted(len(s.nodes), "node"))
 	case times == 0:
 		return fmt.Errorf("%s needs %s, but the largest node has %s", what, size.Text(), largest.Capacity.Text())
 	case times < count:
@@ -149,10 +150,10 @@ func (s *Scheduler) checkTogether(q *queue, spec *Application, nd need) error {
 		return nil
 	}
 	master := s.masterShape(spec)
-	what, both := "the master and "+counted(nd.count, "executor")+" need", master.size.plus(nd.size, nd.count)
+	what, both := "the master and "+text.Counted(nd.count, "executor")+" need", master.size.plus(nd.size, nd.count)
 	if !s.fitTogether(master, nd, true) {
 		return fmt.Errorf("%s %s at once, which does not fit on %s with %s", what,
-			s.dimensions.resources(both).Text(), counted(len(s.nodes), "node"), s.dimensions.resources(s.installed).Text())
+			s.dimensions.resources(both).Text(), text.Counted(len(s.nodes), "node"), s.dimensions.resources(s.installed).Text())
 	}
 	return s.checkMaximum(q, what, both)
 }
@@ -183,11 +184,4 @@ func labelsText(labels []string) string {
 		return fmt.Sprintf("the label %q", labels[0])
 	}
 	return fmt.Sprintf("the labels %q", strings.Join(labels, ","))
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/text"
 )
 
 // Explain says in one line, with the numbers, why an application waits for a container.
@@ -49,31 +51,31 @@ func (s *Scheduler) limitAhead(a *app) (first obstacle) {
 }
 
 func (k *ask) describe() string {
-	text := fmt.Sprintf("needs %s of %s", counted(k.Count, "container"), k.resources.Text())
+	words := fmt.Sprintf("needs %s of %s", text.Counted(k.Count, "container"), k.resources.Text())
 	switch {
 	case k.master:
-		text = "its master needs " + k.resources.Text()
+		words = "its master needs " + k.resources.Text()
 	case k.Gang:
-		text += " all at once"
+		words += " all at once"
 	}
 	if len(k.labels) > 0 {
-		text += " with " + labelsText(k.labels)
+		words += " with " + labelsText(k.labels)
 	}
 	if others := len(k.app.asks) - 1; others > 0 {
-		text += fmt.Sprintf(" (and has %s)", counted(others, "other request"))
+		words += fmt.Sprintf(" (and has %s)", text.Counted(others, "other request"))
 	}
-	return text
+	return words
 }
 
 func (s *Scheduler) explainObstacle(k *ask, o obstacle) string {
 	a, d := o.account, o.dimension
 	switch o.kind {
 	case atMaximum:
-		text := s.describeUse(a, d)
+		words := s.describeUse(a, d)
 		if held := a.held.at(d) - int64(k.held)*k.size[d]; held > 0 {
-			text += fmt.Sprintf(" and has reserved %s for requests ahead of this one", s.dimensions.text(d, held))
+			words += fmt.Sprintf(" and has reserved %s for requests ahead of this one", s.dimensions.text(d, held))
 		}
-		return text
+		return words
 	case atMaxRunning:
 		return o.queue.describeRunning()
 	case atMasterShare:
@@ -97,7 +99,7 @@ func (s *Scheduler) describeUse(a *account, d int) string {
 }
 
 func (q *queue) describeRunning() string {
-	return fmt.Sprintf("%s runs %s, which is its limit", q.title, counted(q.running, "application"))
+	return fmt.Sprintf("%s runs %s, which is its limit", q.title, text.Counted(q.running, "application"))
 }
 
 // explainNodes returns "" if the nodes have room.
@@ -115,10 +117,10 @@ func (s *Scheduler) explainNodes(k *ask, gate *gate) string {
 	case closed == len(s.nodes):
 		return fmt.Sprintf("no node takes containers (%d draining, unhealthy or out of touch)", closed)
 	case len(allowed) == 0:
-		return fmt.Sprintf("its labels, locality or exclusions rule out all of %s", counted(len(s.nodes)-closed, "open node"))
+		return fmt.Sprintf("its labels, locality or exclusions rule out all of %s", text.Counted(len(s.nodes)-closed, "open node"))
 	case k.Gang:
 		if room := s.gangRoom(k); room < k.Count {
-			return fmt.Sprintf("there is room for %d on %s", room, counted(len(allowed), "node"))
+			return fmt.Sprintf("there is room for %d on %s", room, text.Counted(len(allowed), "node"))
 		}
 		return ""
 	}
@@ -156,14 +158,14 @@ func (s *Scheduler) explainNodes(k *ask, gate *gate) string {
 		}
 	}
 	return fmt.Sprintf("none of %s has all of that free; the nearest is %s with %s",
-		counted(len(allowed), "node"), nearest.ID, s.dimensions.resources(nearestFree).Text())
+		text.Counted(len(allowed), "node"), nearest.ID, s.dimensions.resources(nearestFree).Text())
 }
 
 func anyOf(nodes []*node) string {
 	if len(nodes) == 1 {
 		return "its only node, " + nodes[0].ID + ","
 	}
-	return "any of " + counted(len(nodes), "node")
+	return "any of " + text.Counted(len(nodes), "node")
 }
 
 func (s *Scheduler) explainHolds(k *ask) string {
@@ -173,11 +175,11 @@ func (s *Scheduler) explainHolds(k *ask) string {
 	}
 	switch {
 	case victims > 0:
-		return fmt.Sprintf("preempting %s of other queues for it", counted(victims, "container"))
+		return fmt.Sprintf("preempting %s of other queues for it", text.Counted(victims, "container"))
 	case len(k.holds) == 1:
 		return k.holds[0].node.ID + " is reserved for it"
 	case len(k.holds) > 1:
-		return counted(len(k.holds), "node") + " are reserved for it"
+		return text.Counted(len(k.holds), "node") + " are reserved for it"
 	default:
 		return ""
 	}
@@ -201,7 +203,7 @@ func (s *Scheduler) explainTurn(a *app) (reasons []string) {
 			a.User, percent(a.user.share), len(q.users)))
 	}
 	if ahead > 0 {
-		reasons = append(reasons, fmt.Sprintf("it is behind %s in %s", counted(ahead, "waiting application"), q.title))
+		reasons = append(reasons, fmt.Sprintf("it is behind %s in %s", text.Counted(ahead, "waiting application"), q.title))
 	}
 	return reasons
 }
