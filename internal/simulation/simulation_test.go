@@ -71,7 +71,8 @@ func simulate(seed uint64, logf func(string, ...any)) (log [][]byte, err error) 
 func (w *world) boot() {
 	w.elect()
 	w.term.post(func() func() {
-		w.must(w.term.SetQueues([]byte(queues)))
+		_, err := w.term.ApplyQueues(&api.ApplyQueuesRequest{Text: []byte(queues), Force: true})
+		w.must(err)
 		return nil
 	})
 	for i := range 3 {

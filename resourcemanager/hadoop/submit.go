@@ -29,15 +29,8 @@ const (
 	maxAttempts  = 100
 )
 
-// largest is the most that one container could have in a queue, or with none named, anywhere.
 func (d *Door) largest(ctx context.Context, queue string) (*api.Resources, error) {
-	return service.Read(ctx, d.config.Service, func(l *leader.Leader) (*api.Resources, error) {
-		size, err := l.Scheduler().Largest(queue)
-		if err != nil {
-			return nil, status.Error(codes.InvalidArgument, err.Error())
-		}
-		return size, nil
-	})
+	return service.Read(ctx, d.config.Service, func(l *leader.Leader) (*api.Resources, error) { return l.Largest(queue) })
 }
 
 func (d *Door) newApplication(ctx context.Context, _ *yarnpb.Empty) (*yarnpb.NewApplicationReply, error) {

@@ -44,7 +44,7 @@ func (l *Leader) mayAccess(caller auth.Principal, record *state.Application) boo
 	case auth.RoleAdmin:
 		return true
 	case auth.RoleUser:
-		return caller.Name == record.User || l.queues.CanAdminister(caller.Name, l.config.Groups(caller.Name), record.Queue)
+		return caller.Name == record.User || l.scheduler.Config().CanAdminister(caller.Name, l.config.Groups(caller.Name), record.Queue)
 	case auth.RoleAttempt:
 		return caller.Attempt == record.AttemptID().String()
 	default:

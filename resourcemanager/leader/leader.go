@@ -114,7 +114,6 @@ type Leader struct {
 	cluster    *state.Cluster
 	epoch      uint32
 	tookOverMs int64
-	queues     *scheduler.Config
 	scheduler  *scheduler.Scheduler
 
 	now             time.Time
@@ -148,7 +147,7 @@ func New(config Config, cluster *state.Cluster, now time.Time) (*Leader, error) 
 	t.Node, t.Master = cmp.Or(t.Node, 30*time.Second), cmp.Or(t.Master, time.Minute)
 	t.Launch, t.Unmanaged, t.Exit = cmp.Or(t.Launch, 10*time.Minute), cmp.Or(t.Unmanaged, 3*time.Second), cmp.Or(t.Exit, 10*time.Second)
 	l := &Leader{
-		config: config, cluster: cluster, epoch: cluster.Epoch() + 1, queues: queues, scheduler: scheduler.New(queues),
+		config: config, cluster: cluster, epoch: cluster.Epoch() + 1, scheduler: scheduler.New(queues),
 		tookOverMs: now.UnixMilli(), now: now, nodeByNumber: map[uint32]*node{},
 	}
 	l.newRound()
@@ -248,22 +247,4 @@ func (l *Leader) newRound() {
 	l.round, l.ops, l.barrier = new(Round), nil, false
 	l.orders, l.responses = drafts[api.NodeOrders]{}, drafts[api.AllocateResponse]{}
 	l.serial++
-}
-
-// Scheduler returns the scheduler, to be read and not changed.
-func (l *Leader) Scheduler() *scheduler.Scheduler { return l.scheduler }
-
-// Queues returns the queue file in force, parsed and as it was written.
-func (l *Leader) Queues() (*scheduler.Config, []byte) { return l.queues, l.cluster.Queues() }
-
-// SetQueues replaces the queue tree. The caller has checked who asks.
-func (l *Leader) SetQueues(text []byte) error {
-	queues, err := scheduler.ParseConfig(text)
-	if err != nil {
-		return invalid(err)
-	}
-	l.do(&statepb.Op{Change: &statepb.Op_SetQueues{SetQueues: text}})
-	l.queues = queues
-	l.scheduler.SetConfig(queues)
-	return nil
 }

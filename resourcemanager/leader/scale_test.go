@@ -40,7 +40,8 @@ func newLargeWorld(b *testing.B) *largeWorld {
 			_, err = w.leader.MasterConnected(auth.Principal{Role: auth.RoleAttempt, Attempt: response.AttemptCredential}, w.newStream(), &api.AllocateRequest{Asks: []*api.Ask{ask}})
 			w.must(err)
 		}
-		w.must(w.leader.SetQueues([]byte("order: fair")))
+		_, err := w.leader.ApplyQueues(&api.ApplyQueuesRequest{Text: []byte("order: fair")})
+		w.must(err)
 		for i := range largeNodes {
 			info := &api.NodeInfo{Id: fmt.Sprint("node", i), Capacity: cores(largeContainers / largeNodes)}
 			w.streams[info.Id] = w.newStream()

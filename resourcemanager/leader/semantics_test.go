@@ -143,8 +143,8 @@ func TestR1RestartKeepsContainersRequestsAndUsage(t *testing.T) {
 	first, _ := w.run(inQueue("a", managed()), 3)
 	_, waiting := w.run(inQueue("b", managed()), 5)
 	queues := func() *api.ListQueuesResponse {
-		a, _ := w.leader.Scheduler().Queue("a")
-		b, _ := w.leader.Scheduler().Queue("b")
+		a, _ := w.leader.Queue("a")
+		b, _ := w.leader.Queue("b")
 		return &api.ListQueuesResponse{Queues: []*api.QueueStatus{a, b}}
 	}
 	processes, before := w.processes(), queues()

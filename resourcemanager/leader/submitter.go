@@ -29,10 +29,8 @@ func (l *Leader) Reserve(caller auth.Principal) api.ApplicationID {
 }
 
 // Submit accepts an application, or returns the one that the same request made before.
+// The request has passed [CheckSubmit], which needs no leader and so is kept out of its rounds.
 func (l *Leader) Submit(caller auth.Principal, request *api.SubmitRequest) (*api.SubmitResponse, error) {
-	if err := CheckSubmit(request); err != nil {
-		return nil, err
-	}
 	var err error
 	id, requestID := l.nextID(), request.RequestId
 	if request.ApplicationId != "" {

@@ -51,7 +51,7 @@ func TestUpdateMovesAnApplicationWithItsContainers(t *testing.T) {
 	refused(t, update(alice, &api.UpdateApplicationRequest{Queue: new("closed")}), codes.PermissionDenied, "may not submit")
 	w.must(update(alice, &api.UpdateApplicationRequest{Queue: new("b"), Priority: new(int32(5))}))
 	for range 2 {
-		b, _ := w.leader.Scheduler().Queue("b")
+		b, _ := w.leader.Queue("b")
 		equal(t, "cores in b", b.Used.GetCores(), 3)
 		w.failover()
 	}

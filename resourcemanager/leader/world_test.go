@@ -189,7 +189,13 @@ func (w *world) request(spec *api.ApplicationSpec) *api.SubmitRequest {
 }
 
 func (w *world) trySubmit(user auth.Principal, spec *api.ApplicationSpec) (*api.SubmitResponse, error) {
-	return try(w, func() (*api.SubmitResponse, error) { return w.leader.Submit(user, w.request(spec)) })
+	return try(w, func() (*api.SubmitResponse, error) {
+		request := w.request(spec)
+		if err := leader.CheckSubmit(request); err != nil {
+			return nil, err
+		}
+		return w.leader.Submit(user, request)
+	})
 }
 
 // submit returns the application's id. An unmanaged one gets its master at once.
@@ -251,7 +257,10 @@ func (w *world) drain(n *fakeNode, timeoutMs *int64) {
 
 func (w *world) setQueues(text string) {
 	w.Helper()
-	w.must(w.do(func() error { return w.leader.SetQueues([]byte(text)) }))
+	_, err := try(w, func() (*api.ApplyQueuesResponse, error) {
+		return w.leader.ApplyQueues(&api.ApplyQueuesRequest{Text: []byte(text), Force: true})
+	})
+	w.must(err)
 }
 
 // processes lists the containers that really run, on all nodes.
