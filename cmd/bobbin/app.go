@@ -27,7 +27,7 @@ func applicationIDs(count cobra.PositionalArgs) cobra.PositionalArgs {
 	return cobra.MatchAll(count, func(_ *cobra.Command, args []string) error {
 		for _, arg := range args {
 			if strings.HasPrefix(arg, "local_") {
-				return fmt.Errorf("%s ran without a cluster, so only `bobbin logs` and `bobbin app retry` know it", arg)
+				return fmt.Errorf("%s ran without a cluster, so only `bobbin logs`, `app events` and `app retry` know it", arg)
 			}
 			if _, err := api.ParseApplicationID(arg); err != nil {
 				return err
@@ -136,14 +136,5 @@ func newAppKillCommand() *cobra.Command {
 }
 
 func newAppUsageCommand() *cobra.Command {
-	command := &cobra.Command{Use: "usage", Short: "Show the core- and memory-seconds used, by user and queue", Args: cobra.NoArgs}
-	output := cli.AddOutputFlag(command)
-	command.RunE = withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
-		accounts, err := c.Usage(command.Context())
-		if err != nil {
-			return err
-		}
-		return output.Print(describe.Each(accounts, describe.NewAccount), func(t *cli.Table) { describe.AccountRows(t, accounts) })
-	})
-	return command
+	return newListing("usage", "Show the core- and memory-seconds used, by user and queue", (*client.Client).Usage, describe.NewAccount, describe.AccountRows)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/describe"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/resourcemanager"
@@ -23,16 +22,7 @@ func newClusterCommand() *cobra.Command {
 }
 
 func newClusterStatusCommand() *cobra.Command {
-	command := &cobra.Command{Use: "status", Short: "List the resource managers, and how each is doing", Args: cobra.NoArgs}
-	output := cli.AddOutputFlag(command)
-	command.RunE = withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
-		managers, err := c.Managers(command.Context())
-		if err != nil {
-			return err
-		}
-		return output.Print(describe.Each(managers, describe.NewManager), func(t *cli.Table) { describe.ManagerRows(t, managers) })
-	})
-	return command
+	return newListing("status", "List the resource managers, and how each is doing", (*client.Client).Managers, describe.NewManager, describe.ManagerRows)
 }
 
 func newClusterAddCommand() *cobra.Command {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/exit"
 	"github.com/bobbin-cluster/bobbin/internal/hadoopconf"
-	"github.com/bobbin-cluster/bobbin/internal/profile"
 	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/hadoop/capacity"
@@ -34,11 +33,7 @@ func newHadoopConfigCommand() *cobra.Command {
 		return nil
 	}
 	command.RunE = withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-		path, err := profile.Find(profileFlag(command))
-		if err != nil {
-			return err
-		}
-		user, err := profile.Load(path)
+		token, err := profileToken(command)
 		if err != nil {
 			return err
 		}
@@ -46,7 +41,7 @@ func newHadoopConfigCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		folder.Dir, folder.Bearer, folder.Managers = args[0], user.Token, hadoopconf.Reachable(managers)
+		folder.Dir, folder.Bearer, folder.Managers = args[0], token, hadoopconf.Reachable(managers)
 		if err := folder.Write(command.Context()); err != nil {
 			return err
 		}

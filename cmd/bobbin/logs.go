@@ -33,11 +33,10 @@ func newLogsCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
-			return applogs.Show(command.Context(), c, selection, command.OutOrStdout())
-		}),
 	}
-	showContainers := command.RunE
+	showContainers := withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
+		return applogs.Show(command.Context(), c, selection, command.OutOrStdout())
+	})
 	command.RunE = func(command *cobra.Command, args []string) error {
 		query := commands.LogQuery{Profile: profileFlag(command), Application: selection.Application, Stream: strings.ToLower(stream), Follow: selection.Follow}
 		if command.Flags().Changed("task") {

@@ -11,9 +11,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/appmaster/commands"
 	"github.com/bobbin-cluster/bobbin/internal/cli"
-	"github.com/bobbin-cluster/bobbin/internal/profile"
 	"github.com/bobbin-cluster/bobbin/internal/version"
-	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
 
 func main() {
@@ -33,36 +31,18 @@ func newRootCommand() *cobra.Command {
 		Version: version.Number(),
 	}
 	root.PersistentFlags().String("profile", "", "the file that names the cluster and holds your credential (default $BOBBIN_PROFILE, then your config folder)")
-	// Commands for users.
-	root.AddCommand(newNewCommand(), newSubmitCommand(), newRunCommand(), newStreamCommand(), newAppCommand(), newLogsCommand(), newWhyCommand(), newUICommand(), newHadoopConfigCommand())
-	// Commands for operators.
-	root.AddCommand(newDevCommand(), newInitCommand(), newResourceManagerCommand(), newNodeManagerCommand(), newClusterCommand(), newUserCommand())
-	root.AddCommand(newNodeCommand(), newQueueCommand(), newTopCommand(), newDoctorCommand(), newMonitoringConfigCommand(), newVersionCommand())
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Run work", newNewCommand(), newSubmitCommand(), newRunCommand(), newStreamCommand(), newHadoopConfigCommand())
+	group("Follow it", newAppCommand(), newLogsCommand(), newWhyCommand(), newTopCommand(), newUICommand())
+	group("Start a cluster", newDevCommand(), newInitCommand(), newResourceManagerCommand(), newNodeManagerCommand())
+	group("Look after it", newClusterCommand(), newNodeCommand(), newQueueCommand(), newUserCommand(), newDoctorCommand(), newMonitoringConfigCommand())
+	root.AddCommand(newVersionCommand())
 	root.AddCommand(optionalCommands...)
 	return root
-}
-
-// profileFlag returns --profile, which is empty unless given.
-func profileFlag(command *cobra.Command) string { return command.Flag("profile").Value.String() }
-
-// profileToken returns the credential in the user's profile.
-func profileToken(command *cobra.Command) (string, error) {
-	path, err := profile.Find(profileFlag(command))
-	if err != nil {
-		return "", err
-	}
-	own, err := profile.Load(path)
-	return own.Token, err
-}
-
-// withClient makes the RunE of a command that talks to the cluster of the user's profile.
-func withClient(run func(command *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
-		c, err := client.Connect(client.Options{Profile: profileFlag(command)})
-		if err != nil {
-			return err
-		}
-		defer c.Close()
-		return run(command, c, args)
-	}
 }

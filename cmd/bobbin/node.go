@@ -19,16 +19,7 @@ func newNodeCommand() *cobra.Command {
 }
 
 func newNodeListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the nodes", Args: cobra.NoArgs}
-	output := cli.AddOutputFlag(command)
-	command.RunE = withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
-		nodes, err := c.Nodes(command.Context())
-		if err != nil {
-			return err
-		}
-		return output.Print(describe.Each(nodes, describe.NewNode), func(t *cli.Table) { describe.NodeRows(t, nodes) })
-	})
-	return command
+	return newListing("list", "List the nodes", (*client.Client).Nodes, describe.NewNode, describe.NodeRows)
 }
 
 func newNodeStatusCommand() *cobra.Command {

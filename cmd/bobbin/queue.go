@@ -21,16 +21,7 @@ func newQueueCommand() *cobra.Command {
 }
 
 func newQueueListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the queues, with their shares of the cluster", Args: cobra.NoArgs}
-	output := cli.AddOutputFlag(command)
-	command.RunE = withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
-		queues, err := c.Queues(command.Context())
-		if err != nil {
-			return err
-		}
-		return output.Print(describe.Each(queues, describe.NewQueue), func(t *cli.Table) { describe.QueueRows(t, queues) })
-	})
-	return command
+	return newListing("list", "List the queues, with their shares of the cluster", (*client.Client).Queues, describe.NewQueue, describe.QueueRows)
 }
 
 func newQueueStatusCommand() *cobra.Command {

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/internal/describe"
 	"github.com/bobbin-cluster/bobbin/internal/profile"
 	"github.com/bobbin-cluster/bobbin/resourcemanager"
@@ -53,16 +52,7 @@ func newUserAddCommand() *cobra.Command {
 }
 
 func newUserListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the users", Args: cobra.NoArgs}
-	output := cli.AddOutputFlag(command)
-	command.RunE = withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
-		users, err := c.Users(command.Context())
-		if err != nil {
-			return err
-		}
-		return output.Print(describe.Each(users, describe.NewUser), func(t *cli.Table) { describe.UserRows(t, users) })
-	})
-	return command
+	return newListing("list", "List the users", (*client.Client).Users, describe.NewUser, describe.UserRows)
 }
 
 func newUserRevokeCommand() *cobra.Command {
