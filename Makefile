@@ -106,8 +106,8 @@ dist: ## dist/: a .tar.gz and a .deb for each of ARCHES
 	internal/packaging/dist.sh dist $(VERSION) $(ARCHES)
 
 test-deploy test-install: ARCHES = $(shell go env GOARCH)
-test-deploy: dist ## docs/deploying.md on six hosts in namespaces, watched by Prometheus; needs root, iproute2, and prometheus and promtool in PATH
+test-deploy: dist ## docs/deploying.md on six hosts in namespaces, watched by Prometheus; needs root, systemd, iproute2, and sshd, prometheus and promtool in PATH
 	go test -count=1 -tags packaged -timeout 20m -run Deploy ./internal/packaging
 
-test-install: dist ## A first job, from the .deb and from a clone; needs root, iproute2 and git
+test-install: dist ## A first job, from the .deb and from a clone; needs root, systemd and git
 	go test -count=1 -tags packaged -timeout 20m -run Install ./internal/packaging

@@ -5,7 +5,6 @@ package packaging
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -31,19 +30,32 @@ func TestDeployByTheManual(t *testing.T) {
 	}
 	awaitHealth(m1)
 	m1.run("systemd-analyze verify /lib/systemd/system/bobbin-*.service")
+	m1.run("id prometheus || useradd --system prometheus") // Its package would.
 	follow(t, hosts, "monitoring.md")
 	p := startPrometheus(m1)
 	p.await(`count(up{role="manager"} == 1) == 3 and count(up{role="node"} == 1) == 3 and count(up) == 6`)
+
+	for _, mode := range modes {
+		m1.spawn("cd /tmp; bobbin run --name nap --deploy-mode " + mode + " -- sleep 6000")
+	}
+	p.await(`count(up{role="driver"} == 1) == 2 and count(bobbin_driver_running_tasks == 1) == 2`)
+	naps := napping(hosts)
+	if t.Log(naps); strings.Count(naps, "/system.slice/") != 2 || !strings.Contains(naps, "/bobbin-n") {
+		t.Error("the containers are not in the node managers' cgroups")
+	}
 
 	stop := keepBusy(m1, pi)
 	hosts["n3"].run(`echo 'host: "fd77::6"' >>/etc/bobbin/nodemanager.yaml`) // Its certificate must follow.
 	for _, name := range all {
 		awaitMoreJobs(m1)
 		hosts[name].run("systemctl restart " + unitOf(name))
-		hosts[name].awaitLog("started", 2)
+		hosts[name].awaitStarts(2)
 		awaitHealth(m1)
 	}
-	p.await(`count(up == 1) == 6 and count(up) == 6`)
+	if after := napping(hosts); after != naps {
+		t.Errorf("the restarts changed the containers to\n%s", after)
+	}
+	p.await(`count(up{role!="driver"} == 1) == 6 and count(up{role="driver"}) >= 2 and min(up) == 1`)
 	p.await(`sum(bobbin_nodes{state="running"}) == 3 and sum(bobbin_cluster_capacity_cores) == sum(bobbin_nodemanager_capacity_cores)`)
 	p.await(`sum(bobbin_drivers_tasks_total{outcome="succeeded"}) > 0`)
 	p.checkDashboard()
@@ -53,13 +65,50 @@ func TestDeployByTheManual(t *testing.T) {
 		t.Errorf("a rolling restart set off %s", firing)
 	}
 
-	hosts["n2"].run("systemctl kill bobbin-nodemanager")
+	checkUnits(hosts["m3"], hosts["n1"])
+	awaitHealth(m1)
+
+	hosts["n2"].run("systemctl stop bobbin-nodemanager")
 	p.await(`ALERTS{alertname="BobbinNodeLost",alertstate="firing"}`)
-	hosts["m2"].run("systemctl kill bobbin-resourcemanager")
-	hosts["m3"].run("systemctl kill bobbin-resourcemanager")
+	hosts["m2"].run("systemctl stop bobbin-resourcemanager")
+	hosts["m3"].run("systemctl stop bobbin-resourcemanager")
 	p.await(`ALERTS{alertname="BobbinNoQuorum",alertstate="firing",job="bobbin"}`)
 	if result := m1.try("bobbin doctor"); result.Code != 1 || !strings.Contains(result.Stdout, "m2:7710 does not answer") {
 		t.Errorf("doctor, without a quorum: %s", result)
+	}
+}
+
+// napping lists the sleeping tasks: their hosts, process ids, accounts and cgroups.
+func napping(hosts map[string]*host) (list string) {
+	for _, name := range nodes {
+		list += hosts[name].run(`for pid in $(pgrep -f '^sleep 6000'); do
+			echo $(hostname) $pid $(stat -c %U /proc/$pid) $(grep :memory: /proc/$pid/cgroup || cat /proc/$pid/cgroup)
+		done`)
+	}
+	return list
+}
+
+// checkUnits tries what the units and the package's scripts promise beyond a start and a restart.
+func checkUnits(manager, node *host) {
+	manager.run(`[ "$(stat -c %U /proc/$(systemctl show --value -p MainPID bobbin-resourcemanager))" = bobbin ]`)
+	for _, h := range []*host{manager, node} {
+		unit := unitOf(h.name)
+		settings, mainPid := "/etc/bobbin/"+strings.TrimPrefix(unit, "bobbin-")+".yaml", "systemctl show --value -p MainPID "+unit
+
+		h.run("kill -9 $(" + mainPid + ")")
+		h.awaitStarts(3)
+
+		if before, after := h.run(mainPid), h.run("dpkg -i bobbin_*.deb >&2; "+mainPid); before != after {
+			h.t.Errorf("an upgrade restarted %s", unit)
+		}
+
+		h.run("echo 'memroy: 1g' >>" + settings + "; systemctl restart " + unit + " || true")
+		h.await("systemctl is-failed " + unit + " && journalctl -u " + unit + " | grep 'unknown key'")
+		h.run("sed -i /memroy/d " + settings + "; systemctl start " + unit)
+		h.awaitStarts(4)
+
+		h.run("dpkg --remove bobbin; [ $(" + mainPid + ") = 0 ]; ls /var/lib/bobbin/*/*; dpkg -i bobbin_*.deb; systemctl enable --now " + unit)
+		h.awaitStarts(5)
 	}
 }
 
@@ -74,9 +123,7 @@ var prompted = regexp.MustCompile(`(?m)^    (all|(?:[mn]\d ?)+)# (.*)$`)
 
 // follow runs a page's commands, each on the hosts that its prompt names.
 func follow(t *testing.T, hosts map[string]*host, page string) (output string) {
-	text, err := os.ReadFile(filepath.Join("../../docs", page))
-	must(t, err)
-	for _, match := range prompted.FindAllStringSubmatch(string(text), -1) {
+	for _, match := range prompted.FindAllStringSubmatch(readFile(t, filepath.Join("../../docs", page)), -1) {
 		names, command := strings.Fields(match[1]), match[2]
 		if match[1] == "all" {
 			names = all
@@ -91,9 +138,9 @@ func follow(t *testing.T, hosts map[string]*host, page string) (output string) {
 	return output
 }
 
-func (h *host) awaitLog(text string, times int) {
+func (h *host) awaitStarts(times int) {
 	h.t.Helper()
-	testcluster.Eventually(h.t, h.name+" logs "+text, func() bool { return strings.Count(h.run("cat /run/bobbin-*.log"), text) >= times })
+	h.await(fmt.Sprintf("[ $(journalctl -u 'bobbin-*' | grep -c 'manager started') = %d ]", times))
 }
 
 func awaitHealth(h *host) {
@@ -168,7 +215,8 @@ type prometheus struct{ *host }
 // startPrometheus runs it on the host's own loopback, on the installed files but at a quicker pace.
 func startPrometheus(h *host) prometheus {
 	server := h.spawn(`sed -i 's/15s/2s/' /etc/prometheus/bobbin/prometheus.yml
-		exec prometheus --config.file=/etc/prometheus/bobbin/prometheus.yml --storage.tsdb.path=tsdb --web.listen-address=127.0.0.1:9090`)
+		exec setpriv --reuid prometheus --regid prometheus --clear-groups \
+			prometheus --config.file=/etc/prometheus/bobbin/prometheus.yml --storage.tsdb.path=/tmp/tsdb --web.listen-address=127.0.0.1:9090`)
 	h.t.Cleanup(func() {
 		if h.t.Failed() {
 			h.t.Log(tail(server), h.try(`promtool query instant http://127.0.0.1:9090 up`))
