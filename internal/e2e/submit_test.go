@@ -180,6 +180,7 @@ func TestSubmitRefusesBadInputInOneLine(t *testing.T) {
 		"has no cluster mode":                      {"--master", "local", "--deploy-mode", "cluster", noop, "1"},
 		`claims the master URL "k8s://x"; the for`: {"--master", "k8s://x", "--deploy-mode", "cluster", noop, "1"},
 		`"standalone://h:1"`:                       {"--master", "spark://h:1", noop, "1"},
+		"which a node would replace":               {noop, "{{CONTAINER_DIR}}"},
 		"1 TiB":                                    {"--executor-memory", "1t", noop, "1"},
 		"2 TiB":                                    {"--deploy-mode", "cluster", "--driver-memory", "2t", noop, "1"},
 	} {

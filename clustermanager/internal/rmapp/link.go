@@ -58,6 +58,9 @@ func Dial(ctx context.Context, config *cm.Config, options client.Options) (*Link
 	if i := slices.IndexFunc(names, func(name string) bool { return !utf8.ValidString(name) }); i >= 0 {
 		return nil, cm.Usagef("%q is not UTF-8, which a cluster requires of arguments and of the names of files sent: rename the file, or name an input by its folder or a glob", names[i])
 	}
+	if strings.Contains(strings.Join(config.Args, " "), api.ContainerDirPlaceholder) {
+		return nil, cm.Usagef("an argument holds %s, which a node would replace with a container's folder", api.ContainerDirPlaceholder)
+	}
 	c, err := client.Connect(options)
 	if err != nil {
 		return nil, err
