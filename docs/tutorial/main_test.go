@@ -38,7 +38,12 @@ func blocks(t *testing.T, page, language string) (texts []string) {
 }
 
 func TestPagesQuoteRealCode(t *testing.T) {
-	for page, source := range map[string]string{"../tutorial.md": "main.go", "../datasets.md": "../../cmd/examples/wordcount/main.go"} {
+	for page, source := range map[string]string{
+		"../tutorial.md":  "main.go",
+		"../datasets.md":  "../../cmd/examples/wordcount/main.go",
+		"../../README.md": "../../cmd/examples/wordcount/main.go",
+		"../masters.md":   "../../cmd/examples/shell/main.go",
+	} {
 		for _, block := range blocks(t, page, "go") {
 			if !strings.Contains(read(t, source), block) {
 				t.Errorf("%s has code that %s does not:\n%s", page, source, block)
