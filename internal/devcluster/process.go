@@ -77,7 +77,7 @@ func (c *Cluster) alive(d *Daemon) bool {
 // awaitRelease waits for a dying daemon's port, which it holds a little longer than its
 // command line. A stranger on the port is left for the daemon to report.
 func awaitRelease(d *Daemon) {
-	waitUntil(time.Second, func() bool {
+	waitUntil(stopTimeout, func() bool {
 		conn, err := net.DialTimeout("tcp", d.RPC, time.Second)
 		if err == nil {
 			conn.Close()
