@@ -221,6 +221,12 @@ func TestABackupRestoresOntoNewManagers(t *testing.T) {
 	first := runManager(c.Shell, "new1")
 	joinManagers(t, c.Shell, "new2", "new3")
 	alice.MustRun("app", "list")
+	testcluster.Eventually(t, "the node knows a manager that will survive", func() bool {
+		var managers []describe.Manager
+		c.JSON(&managers, "cluster", "status")
+		known, _ := os.ReadFile(filepath.Join(c.Dev.DaemonDir("node1"), "managers.json"))
+		return slices.ContainsFunc(managers, func(m describe.Manager) bool { return m.Name != "new1" && strings.Contains(string(known), m.RPC) })
+	})
 	first.Signal(syscall.SIGKILL)
 
 	wantLoadListed(t, c.Shell, acknowledged)
