@@ -97,7 +97,7 @@ bench: build ## Bobbin beside its peers, on an idle machine; ROWS= picks some, a
 	mkdir -p $(BENCH_DATA)
 	bin/bench --beside --data $(BENCH_DATA) --runs $(or $(RUNS),1) $(ROWS)
 
-.PHONY: dist test-deploy test-install
+.PHONY: dist test-deploy test-units-v2 test-install
 # The tag of this commit, or else a version that sorts by the commit's time and before any release.
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --exact-match 2>/dev/null)),0.0.0-$(or $(shell TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M%S --format=%cd.g%h 2>/dev/null),devel))
 ARCHES ?= amd64 arm64
@@ -105,9 +105,12 @@ dist: ## dist/: a .tar.gz and a .deb for each of ARCHES
 	rm -rf dist
 	internal/packaging/dist.sh dist $(VERSION) $(ARCHES)
 
-test-deploy test-install: ARCHES = $(shell go env GOARCH)
-test-deploy: dist ## docs/deploying.md on six hosts in namespaces, watched by Prometheus; needs root, systemd, iproute2, and sshd, prometheus and promtool in PATH
+test-deploy test-units-v2 test-install: ARCHES = $(shell go env GOARCH)
+test-deploy: dist ## docs/deploying.md on hosts in namespaces, watched by Prometheus; needs root, systemd, iproute2, curl, and sshd, prometheus and promtool in PATH
 	go test -count=1 -tags packaged -timeout 20m -run Deploy ./internal/packaging
+
+test-units-v2: dist ## The units on cgroups v2, in a QEMU guest; needs systemd, and what test-cgroups-v2 does
+	timeout 10m internal/packaging/testdata/guest.sh dist/*.deb
 
 test-install: dist ## A first job, from the .deb and from a clone; needs root, systemd and git
 	go test -count=1 -tags packaged -timeout 20m -run Install ./internal/packaging
