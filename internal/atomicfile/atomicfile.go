@@ -20,7 +20,7 @@ func Write(path string, data []byte) error {
 func Fill(path string, fill func(io.Writer) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
-		return err
+		return &os.PathError{Op: "create", Path: path, Err: errors.Unwrap(err)} // Nobody knows the temporary name.
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()

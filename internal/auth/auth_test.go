@@ -13,22 +13,22 @@ import (
 
 func TestATokenIsGoodOnlyAsSigned(t *testing.T) {
 	key := NewKey()
-	signed := Sign(key, &Claims{Role: "user", Name: "alice"})
+	signed := sign(key, &Claims{Role: "user", Name: "alice"})
 	var claims Claims
-	if err := Verify(key.Public(), signed, &claims); err != nil || claims.GetName() != "alice" {
+	if err := verify(key.Public(), signed, &claims); err != nil || claims.GetName() != "alice" {
 		t.Fatal(err)
 	}
 	for i := range signed {
 		changed := slices.Clone(signed)
 		changed[i] ^= 1
-		if Verify(key.Public(), changed, &claims) == nil || Verify(key.Public(), signed[:i], &claims) == nil {
+		if verify(key.Public(), changed, &claims) == nil || verify(key.Public(), signed[:i], &claims) == nil {
 			t.Fatalf("a token changed or cut at byte %d passed", i)
 		}
 	}
-	if Verify(NewKey().Public(), signed, &claims) == nil || Verify(nil, signed, &claims) == nil {
+	if verify(NewKey().Public(), signed, &claims) == nil || verify(nil, signed, &claims) == nil {
 		t.Error("it passed under another key")
 	}
-	if Verify(key.Public(), signed, &wrapperspb.StringValue{}) == nil {
+	if verify(key.Public(), signed, &wrapperspb.StringValue{}) == nil {
 		t.Error("it passed as another type")
 	}
 }

@@ -21,7 +21,7 @@ const tokenPrefix = "bobbin1."
 
 // Token signs the claims and returns them as a bearer token.
 func (c *Claims) Token(key Key) string {
-	return tokenPrefix + base64.RawURLEncoding.EncodeToString(Sign(key, c))
+	return tokenPrefix + base64.RawURLEncoding.EncodeToString(sign(key, c))
 }
 
 // Principal returns the caller that the claims describe.
@@ -32,7 +32,7 @@ func (c *Claims) Principal() Principal {
 // VerifyToken returns the claims of a bearer token that key signed and that has not expired.
 func VerifyToken(key PublicKey, token string, now time.Time) (*Claims, error) {
 	claims := &Claims{}
-	if err := Verify(key, decodeToken(token), claims); err != nil {
+	if err := verify(key, decodeToken(token), claims); err != nil {
 		return nil, err
 	}
 	if expiry := time.Unix(claims.GetExpiresUnix(), 0); claims.GetExpiresUnix() != 0 && now.After(expiry) {
@@ -44,7 +44,7 @@ func VerifyToken(key PublicKey, token string, now time.Time) (*Claims, error) {
 // PeekToken returns a bearer token's claims unchecked.
 func PeekToken(token string) (*Claims, error) {
 	claims := &Claims{}
-	return claims, Peek(decodeToken(token), claims)
+	return claims, peek(decodeToken(token), claims)
 }
 
 // decodeToken returns nil for text that is no token.

@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,24 +12,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
 )
 
-func fetchAs(t *testing.T, token, method, url string) (code int, body string) {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader("{}"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	data, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(data)
-}
-
 func TestAMonitorFindsDaemonsAndDriversAndCanDoNothingElse(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Managers: 3})
@@ -39,16 +20,13 @@ func TestAMonitorFindsDaemonsAndDriversAndCanDoNothingElse(t *testing.T) {
 		content, _ := os.ReadFile(filepath.Join(c.Dir, "watch", "token"))
 		return strings.TrimSpace(string(content))
 	}
-	token, api := writeConfig(), c.Daemon("rm2").HTTP+"/ws/v1/cluster"
-	if writeConfig() != token {
+	monitor := caller{t, http.DefaultClient, c.Daemon("rm2").HTTP + "/ws/v1/cluster", writeConfig()}
+	if writeConfig() != monitor.token {
 		t.Error("writing the files again replaced a good token")
 	}
 	c.MustFail("pick another --user", "monitoring-config", "elsewhere")
 	for _, route := range []string{"GET /apps", "GET /nodes", "GET /queues", "GET /history", "GET /managers", "POST /apps/new-application"} {
-		method, path, _ := strings.Cut(route, " ")
-		if code, body := fetchAs(t, token, method, api+path); code != http.StatusForbidden {
-			t.Errorf("%s: %d %s", route, code, body)
-		}
+		monitor.expect(route, http.StatusForbidden)
 	}
 
 	c.Spawn("run", "--name", "secret", "--", "sleep", "600")
@@ -58,7 +36,7 @@ func TestAMonitorFindsDaemonsAndDriversAndCanDoNothingElse(t *testing.T) {
 			Targets []string
 			Labels  map[string]string
 		}
-		if _, body := fetchAs(t, token, http.MethodGet, api+"/targets"); json.Unmarshal([]byte(body), &groups) != nil {
+		if _, body := monitor.do(http.MethodGet, "/targets", ""); json.Unmarshal([]byte(body), &groups) != nil {
 			return false
 		}
 		var found []string
@@ -67,7 +45,7 @@ func TestAMonitorFindsDaemonsAndDriversAndCanDoNothingElse(t *testing.T) {
 			if target := group.Labels["__param_target"]; target != "" {
 				url, want = url+"?target="+target, "bobbin_driver_running_tasks 1\n"
 			}
-			_, metrics := fetchAs(t, "", http.MethodGet, url)
+			_, metrics := caller{t: t, web: http.DefaultClient}.do(http.MethodGet, url, "")
 			if strings.Contains(metrics, "secret") {
 				t.Fatal(metrics)
 			}
@@ -83,9 +61,7 @@ func TestAMonitorFindsDaemonsAndDriversAndCanDoNothingElse(t *testing.T) {
 	testcluster.Eventually(t, "the same under another leader", everythingIsScraped)
 
 	c.MustRun("user", "revoke", "prometheus")
-	if code, body := fetchAs(t, token, http.MethodGet, api+"/targets"); code != http.StatusUnauthorized {
-		t.Errorf("a revoked monitor got %d %s", code, body)
-	}
-	token = writeConfig()
+	monitor.expect("GET /targets", http.StatusUnauthorized)
+	monitor.token = writeConfig()
 	testcluster.Eventually(t, "the same with a new token", everythingIsScraped)
 }

@@ -144,7 +144,10 @@ func Request(ctx context.Context, options Options, role auth.Role) (identity *au
 	if err != nil {
 		return nil, "", fmt.Errorf("joining the cluster: %w", err)
 	}
-	if err := errors.Join(os.MkdirAll(options.Dir, 0o711), Remember(options.Dir, c.Addresses())); err != nil {
+	if err := os.MkdirAll(options.Dir, 0o711); err != nil {
+		return nil, "", fmt.Errorf("--dir: %w", err)
+	}
+	if err := Remember(options.Dir, c.Addresses()); err != nil {
 		return nil, "", err
 	}
 	authority := auth.Authority{Certificate: response.GetAuthority(), Key: response.GetAuthorityKey()}

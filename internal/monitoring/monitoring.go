@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -58,22 +59,32 @@ func Write(ctx context.Context, admin *client.Client, monitor, dir string) error
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
+	if err := provideToken(ctx, admin, monitor, filepath.Join(dir, "token")); err != nil {
+		return err
+	}
 	for name, content := range map[string]string{"prometheus.yml": config, "alerts.yml": alerts, "dashboard.json": dashboard, "ca.pem": admin.Authority()} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
 			return err
 		}
 	}
-	path := filepath.Join(dir, "token")
+	return nil
+}
+
+func provideToken(ctx context.Context, admin *client.Client, monitor, path string) error {
 	if holdsMonitorToken(ctx, admin, path) {
 		return nil
 	}
-	token, err := admin.AddUser(ctx, &api.AddUserRequest{Name: monitor, Monitor: true})
-	if status.Code(err) == codes.AlreadyExists {
-		return fmt.Errorf("the user %s exists, and %s is not its token: pick another --user, or run `bobbin user revoke %[1]s` first", monitor, path)
-	} else if err != nil {
+	// The file is opened first, so that no monitor is added whose token cannot be kept.
+	return atomicfile.Fill(path, func(file io.Writer) error {
+		token, err := admin.AddUser(ctx, &api.AddUserRequest{Name: monitor, Monitor: true})
+		if status.Code(err) == codes.AlreadyExists {
+			return fmt.Errorf("the user %s exists, and %s is not its token: pick another --user, or run `bobbin user revoke %[1]s` first", monitor, path)
+		} else if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(file, token)
 		return err
-	}
-	return atomicfile.Write(path, []byte(token+"\n"))
+	})
 }
 
 func configFor(ctx context.Context, c *client.Client) (string, error) {

@@ -22,16 +22,17 @@ var (
 
 func TestDeployByTheManual(t *testing.T) {
 	pi := testcluster.Example(t, "pi")
-	hosts := newNetwork(t, all...)
+	hosts := newNetwork(t, append(slices.Clone(all), "m4")...)
 	m1 := hosts["m1"]
-	output := follow(t, hosts, "deploying.md")
+	output := follow(t, hosts, "deploying.md", "On several machines")
 	if !regexp.MustCompile(`(?m)^n[123]$`).MatchString(output) {
 		t.Error("no task printed its node's name")
 	}
 	awaitHealth(m1)
 	m1.run("systemd-analyze verify /lib/systemd/system/bobbin-*.service")
+	follow(t, hosts, "security.md", "Users")
 	m1.run("id prometheus || useradd --system prometheus") // Its package would.
-	follow(t, hosts, "monitoring.md")
+	follow(t, hosts, "monitoring.md", "Prometheus")
 	p := startPrometheus(m1)
 	p.await(`count(up{role="manager"} == 1) == 3 and count(up{role="node"} == 1) == 3 and count(up) == 6`)
 
@@ -42,6 +43,10 @@ func TestDeployByTheManual(t *testing.T) {
 	naps := napping(hosts)
 	if t.Log(naps); strings.Count(naps, "/system.slice/") != 2 || !strings.Contains(naps, "/bobbin-n") {
 		t.Error("the containers are not in the node managers' cgroups")
+	}
+
+	if apps := follow(t, hosts, "web.md", "The REST API"); strings.Count(apps, `"name":"nap"`) != 2 {
+		t.Errorf("curl got %s", apps)
 	}
 
 	stop := keepBusy(m1, pi)
@@ -76,6 +81,25 @@ func TestDeployByTheManual(t *testing.T) {
 	if result := m1.try("bobbin doctor"); result.Code != 1 || !strings.Contains(result.Stdout, "m2:7710 does not answer") {
 		t.Errorf("doctor, without a quorum: %s", result)
 	}
+	repair(t, hosts)
+}
+
+// repair begins with m1 alone of three managers.
+func repair(t *testing.T, hosts map[string]*host) {
+	m1, m4 := hosts["m1"], hosts["m4"]
+	follow(t, hosts, "deploying.md", "After a lost quorum")
+	m1.await("bobbin cluster add manager >manager.token")
+	for _, name := range []string{"m2", "m3"} {
+		hosts[name].run("rm -r /var/lib/bobbin/manager; scp m1:manager.token /etc/bobbin/; systemctl start bobbin-resourcemanager")
+	}
+	m1.await("bobbin cluster status | grep 'Voters up: 3 of 3'")
+
+	follow(t, hosts, "deploying.md", "Replacing a manager")
+	hosts["m3"].await("systemctl show --value -p ActiveState bobbin-resourcemanager | grep -x -e failed -e inactive")
+
+	follow(t, hosts, "deploying.md", "Backup and restore")
+	m4.run("scp m1:.config/bobbin/profile.yaml .; sed -i '/- m[23]:/d; s/m1:/m4:/' profile.yaml")
+	m4.await("bobbin --profile profile.yaml cluster status | grep 'm4 *leader' && bobbin --profile profile.yaml app list | grep ' pi '")
 }
 
 // napping lists the sleeping tasks: their hosts, process ids, accounts and cgroups.
@@ -119,11 +143,17 @@ func unitOf(name string) string {
 	return "bobbin-nodemanager"
 }
 
-var prompted = regexp.MustCompile(`(?m)^    (all|(?:[mn]\d ?)+)# (.*)$`)
+var prompted = regexp.MustCompile(`(?m)^    (all|(?:[mn]\d ?)+)# ((?:.*\|\n)*.*)$`)
 
-// follow runs a page's commands, each on the hosts that its prompt names.
-func follow(t *testing.T, hosts map[string]*host, page string) (output string) {
-	for _, match := range prompted.FindAllStringSubmatch(readFile(t, filepath.Join("../../docs", page)), -1) {
+// follow runs the commands of a page's section, each on the hosts that its prompt names.
+func follow(t *testing.T, hosts map[string]*host, page, heading string) (output string) {
+	_, section, _ := strings.Cut(readFile(t, filepath.Join("../../docs", page)), "\n## "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	commands := prompted.FindAllStringSubmatch(section, -1)
+	if len(commands) == 0 {
+		t.Fatalf("%s has no command under %q", page, heading)
+	}
+	for _, match := range commands {
 		names, command := strings.Fields(match[1]), match[2]
 		if match[1] == "all" {
 			names = all
@@ -207,50 +237,5 @@ func awaitMoreJobs(h *host) {
 		answers := func() string { return h.run("[ ! -e failed ]; touch " + mode + ".out; cat " + mode + ".out") }
 		before := answers()
 		testcluster.Eventually(h.t, "a job ends in "+mode+" mode", func() bool { return answers() != before })
-	}
-}
-
-type prometheus struct{ *host }
-
-// startPrometheus runs it on the host's own loopback, on the installed files but at a quicker pace.
-func startPrometheus(h *host) prometheus {
-	server := h.spawn(`sed -i 's/15s/2s/' /etc/prometheus/bobbin/prometheus.yml
-		exec setpriv --reuid prometheus --regid prometheus --clear-groups \
-			prometheus --config.file=/etc/prometheus/bobbin/prometheus.yml --storage.tsdb.path=/tmp/tsdb --web.listen-address=127.0.0.1:9090`)
-	h.t.Cleanup(func() {
-		if h.t.Failed() {
-			h.t.Log(tail(server), h.try(`promtool query instant http://127.0.0.1:9090 up`))
-		}
-	})
-	return prometheus{h}
-}
-
-// query returns the series that have a number.
-func (p prometheus) query(expression string) []string {
-	result := p.try("promtool query instant http://127.0.0.1:9090 '" + expression + "'")
-	return slices.DeleteFunc(slices.Collect(strings.Lines(result.Stdout)), func(line string) bool {
-		return !strings.Contains(line, "=>") || strings.Contains(line, "=> NaN")
-	})
-}
-
-func (p prometheus) await(expression string) {
-	p.t.Helper()
-	testcluster.Eventually(p.t, expression, func() bool { return len(p.query(expression)) > 0 })
-}
-
-func (p prometheus) checkDashboard() {
-	var dashboard struct {
-		Panels []struct{ Targets []struct{ Expr string } }
-	}
-	must(p.t, json.Unmarshal([]byte(p.run("cat /etc/prometheus/bobbin/dashboard.json")), &dashboard))
-	queries := 0
-	for _, panel := range dashboard.Panels {
-		for _, target := range panel.Targets {
-			p.await(strings.NewReplacer("$job", "bobbin", "$__rate_interval", "1m").Replace(target.Expr))
-			queries++
-		}
-	}
-	if p.t.Logf("%d queries of the dashboard return data", queries); queries == 0 {
-		p.t.Error("the dashboard has no query")
 	}
 }

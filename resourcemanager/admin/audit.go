@@ -9,7 +9,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
+	"github.com/bobbin-cluster/bobbin/internal/suggest"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/audit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
 )
 
@@ -25,6 +28,9 @@ func (s *Service) ListAudit(ctx context.Context, request *api.AuditRequest) (*ap
 	}
 	if limit := request.GetLimit(); limit < 1 || limit > maxAuditEntries {
 		return nil, status.Errorf(codes.InvalidArgument, "the limit must be from 1 to %d, not %d", maxAuditEntries, limit)
+	}
+	if action := request.GetAction(); action != "" && !slices.Contains(audit.Actions, action) {
+		return nil, status.Error(codes.InvalidArgument, suggest.Unknown("action", text.Clip(action, 80), audit.Actions).Error())
 	}
 	merged := new(api.AuditResponse)
 	for _, part := range forEach(s.Replica.Members(), func(m replica.Member) *api.AuditResponse {

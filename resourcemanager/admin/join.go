@@ -3,23 +3,17 @@ package admin
 import (
 	"context"
 	"crypto/x509"
-	"net"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
-	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
 )
 
-const (
-	longestJoinLifetime = 30 * 24 * time.Hour
-	maxManagers         = 9
-)
+const longestJoinLifetime = 30 * 24 * time.Hour
 
 // CreateJoinToken implements api.ClusterServer.
 func (s *Service) CreateJoinToken(ctx context.Context, request *api.CreateJoinTokenRequest) (*api.JoinToken, error) {
@@ -86,49 +80,4 @@ func (s *Service) issue(daemon auth.Principal, request *api.JoinRequest) (certif
 	}
 	s.Log.Info("certificate issued", "daemon", daemon, "host", request.GetHost())
 	return certificate, nil
-}
-
-func errNameTaken(name string) error {
-	return status.Errorf(codes.AlreadyExists, "a manager named %s is a member already: pass another --name, or first run `bobbin cluster remove %s`", name, name)
-}
-
-// AddManager implements api.ClusterServer.
-func (s *Service) AddManager(ctx context.Context, request *api.AddManagerRequest) (*emptypb.Empty, error) {
-	caller, err := auth.Require(ctx, auth.RoleManager)
-	if err != nil {
-		return nil, err
-	}
-	learner := replica.Member{Name: caller.Name, Address: request.GetAddress()}
-	if _, _, err := net.SplitHostPort(learner.Address); err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
-	}
-	s.changing.Lock()
-	defer s.changing.Unlock()
-	members := s.Replica.Members()
-	for _, member := range members {
-		switch {
-		case member.Name == learner.Name && member.Address == learner.Address:
-			return &emptypb.Empty{}, nil
-		case member.Name == learner.Name:
-			return nil, errNameTaken(member.Name)
-		case member.Address == learner.Address:
-			return nil, status.Errorf(codes.AlreadyExists, "%s is the address of %s: first run `bobbin cluster remove %[2]s`", member.Address, member.Name)
-		}
-	}
-	if len(members) >= maxManagers {
-		return nil, status.Errorf(codes.ResourceExhausted, "the cluster has its limit of %d managers", maxManagers)
-	}
-	if reason := s.describe(ctx, learner).GetUnreachable(); reason != "" {
-		return nil, status.Errorf(codes.FailedPrecondition, "the leader cannot reach %s at %s: %s", learner.Name, learner.Address, reason)
-	}
-	if err := replica.TermOf(ctx).AddLearner(ctx, learner.Name, learner.Address); err != nil {
-		return nil, err
-	}
-	s.Log.Info("manager added", "manager", learner.Name, "address", learner.Address)
-	s.OnManagerAdded()
-	select {
-	case s.learnerAdded <- struct{}{}:
-	default:
-	}
-	return &emptypb.Empty{}, nil
 }

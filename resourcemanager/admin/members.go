@@ -3,24 +3,22 @@ package admin
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
-	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
 )
 
 const (
-	answerTimeout = 3 * time.Second
+	maxManagers = 9
 	// A voter should be nearly current. A learner's copying goes on between two tries.
 	catchUpTimeout = 20 * time.Second
 	promotePeriod  = time.Second
@@ -34,56 +32,57 @@ func (s *Service) member(name string) (replica.Member, bool) {
 	return replica.Member{}, false
 }
 
-// ask makes one call to a member.
-func ask[Request, Response any](ctx context.Context, s *Service, m replica.Member, timeout time.Duration,
-	call func(api.PeerClient, context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
-) (response Response, err error) {
-	conn, err := s.Peers.Fresh(m.Address)
-	if err != nil {
-		return response, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return call(api.NewPeerClient(conn), ctx, request)
-}
-
-func (s *Service) describe(ctx context.Context, m replica.Member) *api.Manager {
-	manager, err := ask(ctx, s, m, answerTimeout, api.PeerClient.Describe, &emptypb.Empty{})
-	if err != nil {
-		manager = &api.Manager{Unreachable: brief(err)}
-	} else if manager.GetName() != m.Name {
-		manager = &api.Manager{Unreachable: "that address leads to " + manager.GetName()}
-	}
-	manager.Name, manager.Address, manager.Voter, manager.Leader = m.Name, m.Address, m.Voter, m.Name == s.Identity.Name
-	return manager
-}
-
-// brief keeps the last clause of a connection's failure, such as "connection refused".
-func brief(err error) string {
-	if status.Code(err) == codes.DeadlineExceeded {
-		return "no answer in time"
-	}
-	clauses := strings.Split(rpc.Plain(err).Error(), ": ")
-	return strings.Trim(clauses[len(clauses)-1], `"`)
-}
-
-func forEach[T any](members []replica.Member, f func(replica.Member) T) []T {
-	results := make([]T, len(members))
-	var wg sync.WaitGroup
-	for i, m := range members {
-		wg.Go(func() { results[i] = f(m) })
-	}
-	wg.Wait()
-	return results
-}
-
 // ListManagers implements api.ClusterServer.
 func (s *Service) ListManagers(ctx context.Context, _ *emptypb.Empty) (*api.ListManagersResponse, error) {
 	if _, err := auth.Require(ctx, auth.RoleUser, auth.RoleAdmin, auth.RoleManager); err != nil {
 		return nil, err
 	}
-	managers := forEach(s.Replica.Members(), func(m replica.Member) *api.Manager { return s.describe(ctx, m) })
-	return &api.ListManagersResponse{Managers: managers}, replica.TermOf(ctx).Verify(ctx)
+	return &api.ListManagersResponse{Managers: s.describeAll(ctx)}, replica.TermOf(ctx).Verify(ctx)
+}
+
+func errNameTaken(name string) error {
+	return status.Errorf(codes.AlreadyExists, "a manager named %s is a member already: pass another --name, or first run `bobbin cluster remove %s`", name, name)
+}
+
+// AddManager implements api.ClusterServer.
+func (s *Service) AddManager(ctx context.Context, request *api.AddManagerRequest) (*emptypb.Empty, error) {
+	caller, err := auth.Require(ctx, auth.RoleManager)
+	if err != nil {
+		return nil, err
+	}
+	learner := replica.Member{Name: caller.Name, Address: request.GetAddress()}
+	if _, _, err := net.SplitHostPort(learner.Address); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	members := s.Replica.Members()
+	for _, member := range members {
+		switch {
+		case member.Name == learner.Name && member.Address == learner.Address:
+			return &emptypb.Empty{}, nil
+		case member.Name == learner.Name:
+			return nil, errNameTaken(member.Name)
+		case member.Address == learner.Address:
+			return nil, status.Errorf(codes.AlreadyExists, "%s is the address of %s: first run `bobbin cluster remove %[2]s`", member.Address, member.Name)
+		}
+	}
+	if len(members) >= maxManagers {
+		return nil, status.Errorf(codes.ResourceExhausted, "the cluster has its limit of %d managers", maxManagers)
+	}
+	if reason := s.describe(ctx, learner).GetUnreachable(); reason != "" {
+		return nil, status.Errorf(codes.FailedPrecondition, "the leader cannot reach %s at %s: %s", learner.Name, learner.Address, reason)
+	}
+	if err := replica.TermOf(ctx).AddLearner(ctx, learner.Name, learner.Address); err != nil {
+		return nil, err
+	}
+	s.Log.Info("manager added", "manager", learner.Name, "address", learner.Address)
+	s.OnManagerAdded()
+	select {
+	case s.learnerAdded <- struct{}{}:
+	default:
+	}
+	return &emptypb.Empty{}, nil
 }
 
 // catchUp returns once a member has all that the leader has now, in the log and on disk.

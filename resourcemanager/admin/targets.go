@@ -7,7 +7,6 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
-	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
 )
 
 // ListTargets implements api.ClusterServer. It leaves out managers that the leader cannot
@@ -20,7 +19,7 @@ func (s *Service) ListTargets(ctx context.Context, _ *emptypb.Empty) (*api.ListT
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range forEach(s.Replica.Members(), func(m replica.Member) *api.Manager { return s.describe(ctx, m) }) {
+	for _, m := range s.describeAll(ctx) {
 		if m.GetUnreachable() == "" {
 			targets = append(targets, &api.Target{Role: api.ManagerTarget, Name: m.GetName(), Http: m.GetHttp()})
 		}

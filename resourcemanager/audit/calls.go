@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -57,7 +60,7 @@ func (l *Log) record(ctx context.Context, method string, request, reply any, err
 	l.append(entry)
 }
 
-func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), 1024)], "") }
+func clip(field string) string { return text.Clip(field, 1024) }
 
 func outcome(err error) string {
 	switch code := status.Code(err); {
@@ -69,6 +72,10 @@ func outcome(err error) string {
 		return "refused"
 	}
 }
+
+// Actions lists all that are recorded.
+var Actions = append(slices.Collect(maps.Values(byMethod)),
+	"submit", "kill", "update", "signal", "drain-node", "apply-queues", "add-user", "revoke-user", "issue-join-token", "add-manager")
 
 // byMethod names the calls that a request's type does not tell apart.
 var byMethod = map[string]string{
