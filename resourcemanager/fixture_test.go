@@ -61,7 +61,7 @@ func TestVersion1OfAManagersFolderAndBackupOpenWhole(t *testing.T) {
 			m := c.newManager()
 			open(t, m)
 			c.start(m)
-			c.admin = c.connect(access.Tokens[FirstAdmin])
+			c.admin = c.connect(access.Tokens[firstAdmin])
 			c.awaitVoters(1)
 			if queues, err := c.admin.ExportQueues(t.Context()); string(queues) != storedQueues {
 				t.Errorf("the queues are %q, %v", queues, err)
@@ -111,7 +111,7 @@ waits in default: ACCEPTED 0 "", record "", checkpoint "", files ""`)
 func makeStoredCluster(t *testing.T, dir string) {
 	c := startCluster(t, 1, Config{})
 	m := c.managers[0]
-	access := storedAccess{c.access.Authority, map[string]string{FirstAdmin: c.access.Token}}
+	access := storedAccess{c.access.Authority, map[string]string{firstAdmin: c.access.Token}}
 	for _, era := range eras {
 		m.stop()
 		_, err := Recover(m.Dir) // It folds the log so far into a snapshot.

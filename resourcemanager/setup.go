@@ -18,8 +18,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
 
-// FirstAdmin is the name of the user that a new cluster has.
-const FirstAdmin = "admin"
+// firstAdmin is the name of the user that a new cluster has.
+const firstAdmin = "admin"
 
 // Init makes a new cluster: its certificate authority, and its first manager's folder. It
 // passes the first admin's access to keep, and undoes everything if that fails.
@@ -51,7 +51,7 @@ func initUnder(authority auth.Authority, dir string, place Place, keep func(clie
 		if err != nil {
 			return err
 		}
-		token, err := admin.Seed(d.ledger, FirstAdmin, rand.Text())
+		token, err := admin.Seed(d.ledger, firstAdmin, rand.Text())
 		if err != nil {
 			return err
 		}

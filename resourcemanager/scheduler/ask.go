@@ -100,8 +100,8 @@ func (spec *Ask) validate() error {
 	switch {
 	case spec.Count < 0 || spec.Count > MaxAskCount:
 		return fmt.Errorf("an ask for %d containers; the count must be between 0 and %d", spec.Count, MaxAskCount)
-	case spec.Gang && spec.Count > MaxGang:
-		return fmt.Errorf("a gang of %d containers; the limit is %d", spec.Count, MaxGang)
+	case spec.Gang && spec.Count > maxGang:
+		return fmt.Errorf("a gang of %d containers; the limit is %d", spec.Count, maxGang)
 	case spec.Strict && len(spec.Nodes)+len(spec.Racks) == 0:
 		return fmt.Errorf("ask %d is strict but names no node or rack", spec.ID)
 	case spec.Strategy != "" && spec.Strategy != Spread && spec.Strategy != Pack:

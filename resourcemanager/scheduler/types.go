@@ -10,7 +10,7 @@ import (
 const (
 	MaxAsks     = 1024
 	MaxAskCount = 1 << 20
-	MaxGang     = 4096
+	maxGang     = 4096
 )
 
 // AppID names an application. Ids rise in the order of submission.

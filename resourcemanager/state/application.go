@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// DefaultMaxAttempts applies when a spec names none.
-	DefaultMaxAttempts = 2
+	// defaultMaxAttempts applies when a spec names none.
+	defaultMaxAttempts = 2
 	// maxUnchargedAttempts stops a master that is forever preempted, or forever meets broken nodes.
 	maxUnchargedAttempts = 100
 	keptAttempts         = 10
@@ -170,7 +170,7 @@ func (c *Cluster) failAttempt(app *Application, exitCode int32, diagnostics stri
 	}
 	failed := app.Attempt()
 	failed.Diagnostics = diagnostics
-	allowed := cmp.Or(app.Spec.GetMaxAttempts(), DefaultMaxAttempts)
+	allowed := cmp.Or(app.Spec.GetMaxAttempts(), defaultMaxAttempts)
 	if app.Unmanaged() || app.ChargedAttempts >= allowed || int32(failed.Number)-app.ChargedAttempts >= maxUnchargedAttempts {
 		if failed.Number > 1 {
 			diagnostics = fmt.Sprintf("after %d attempts, %s", failed.Number, diagnostics)

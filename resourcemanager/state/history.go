@@ -13,7 +13,7 @@ import (
 // The history of ended applications drops its oldest when it passes either bound.
 const (
 	MaxHistory      = 10_000
-	MaxHistoryBytes = 64 * units.MiB
+	maxHistoryBytes = 64 * units.MiB
 )
 
 // Roughly what an entry takes in memory.
@@ -79,7 +79,7 @@ func (c *Cluster) retireIfDone(app *Application) {
 
 	last, _, _ := c.history.Max()
 	c.remember(NewKey(last.App()+1, app.App), c.weigh(app))
-	for c.history.Len() > MaxHistory || c.historyBytes > MaxHistoryBytes && c.history.Len() > 1 {
+	for c.history.Len() > MaxHistory || c.historyBytes > maxHistoryBytes && c.history.Len() > 1 {
 		oldest, bytes, _ := c.history.PopMin()
 		c.historyBytes -= bytes
 		c.forget(oldest.Number())
