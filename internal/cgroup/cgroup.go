@@ -34,14 +34,6 @@ type Limits struct {
 	CPUQuota    int64 // in cores: the most that it gets even when they are idle
 }
 
-// Usage is what a group has consumed.
-type Usage struct {
-	MemoryBytes     int64
-	PeakMemoryBytes int64
-	OutOfMemory     bool // the kernel killed a process at the memory limit
-	OutOfProcesses  bool // a fork was refused at the process limit
-}
-
 // Delegated returns the group under which this process may make sub-groups, if it was given one.
 func Delegated() (g Group, err error) {
 	if text := os.Getenv(Env); text != "" {
@@ -163,25 +155,6 @@ func enableControllers(dir string) error {
 		}
 	}
 	return nil
-}
-
-// Usage reads the group's counters. Those that the kernel lacks read as zero.
-func (g Group) Usage() Usage {
-	if dir := g.Unified; dir != "" {
-		return Usage{
-			MemoryBytes:     number(read(dir, "memory.current")),
-			PeakMemoryBytes: number(read(dir, "memory.peak")),
-			// The local count leaves out sub-groups that met limits of their own.
-			OutOfMemory:    counter(dir, "memory.events.local", "oom") > 0 && counter(dir, "memory.events", "oom_kill") > 0,
-			OutOfProcesses: counter(dir, "pids.events", "max") > 0,
-		}
-	}
-	return Usage{
-		MemoryBytes:     number(read(g.Memory, "memory.usage_in_bytes")),
-		PeakMemoryBytes: number(read(g.Memory, "memory.max_usage_in_bytes")),
-		OutOfMemory:     counter(g.Memory, "memory.oom_control", "oom_kill") > 0,
-		OutOfProcesses:  counter(g.Pids, "pids.events", "max") > 0,
-	}
 }
 
 // Processes lists the members of the group and of its sub-groups.

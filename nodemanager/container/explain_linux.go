@@ -27,6 +27,8 @@ func (c *container) explain(outcome *supervisor.Outcome) lifecycle.Finished {
 		exit.Cause, exit.Diagnostics = api.ExitCause_EXIT_CAUSE_LAUNCH_FAILED, c.m.here(outcome.NotStarted)
 	case outcome.Interrupted: // The reason for our own stop, if it was one, replaces this.
 		exit.Cause, exit.Diagnostics = api.ExitCause_EXIT_CAUSE_NODE_FAULT, c.m.here("its supervisor was told to stop")
+	case usage.Starved && outcome.Code != 0:
+		exit.Cause, exit.Diagnostics = api.ExitCause_EXIT_CAUSE_NODE_FAULT, c.m.here("killed within its limit: out of memory")
 	case outcome.Signal != 0:
 		exit.Diagnostics = fmt.Sprintf("ended by %s (%v)", unix.SignalName(outcome.Signal), outcome.Signal)
 	case outcome.Code != 0:
