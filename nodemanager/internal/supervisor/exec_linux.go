@@ -1,22 +1,15 @@
 package supervisor
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
 	"time"
-)
 
-// The exit codes that shells give a command which never ran.
-const (
-	codeNotExecutable = 126
-	codeNotFound      = 127
+	"golang.org/x/sys/unix"
 )
 
 func (j *job) start(stdout, stderr *os.File) (pid int, err error) {
@@ -31,7 +24,10 @@ func (j *job) start(stdout, stderr *os.File) (pid int, err error) {
 		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true, Credential: j.Credential},
 	}
-	path := j.programPath()
+	var path string
+	if err := j.withAccountsRights(func() { path = j.programPath() }); err != nil {
+		return 0, err
+	}
 	for tries := 0; ; tries++ {
 		err = j.Leaf.Start(attr.Sys, func() (err error) {
 			pid, err = syscall.ForkExec(path, j.Argv, attr)
@@ -46,7 +42,32 @@ func (j *job) start(stdout, stderr *os.File) (pid int, err error) {
 	}
 }
 
+// withAccountsRights calls look on a thread that reaches only the files that the container's
+// account can. The thread ends with the call, so no other work inherits those rights.
+func (j *job) withAccountsRights(look func()) error {
+	if j.Credential == nil {
+		look()
+		return nil
+	}
+	groups := make([]int, len(j.Credential.Groups))
+	for i, id := range j.Credential.Groups {
+		groups[i] = int(id)
+	}
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		// Unlike their namesakes in package syscall, these three change one thread.
+		err := errors.Join(unix.Setgroups(groups), unix.Setfsgid(int(j.Credential.Gid)), unix.Setfsuid(int(j.Credential.Uid)))
+		if err == nil {
+			look()
+		}
+		done <- err
+	}()
+	return <-done
+}
+
 // programPath resolves argv[0] against the container's own PATH and directory. It is empty if nothing matches.
+// It needs the account's rights.
 func (j *job) programPath() string {
 	inDir := func(path string) string {
 		if filepath.IsAbs(path) {
@@ -69,72 +90,4 @@ func (j *job) programPath() string {
 		}
 	}
 	return ""
-}
-
-// explain turns the bare errno of a failed start into something to act on.
-func (j *job) explain(err error) Outcome {
-	failed := func(code int, format string, args ...any) Outcome {
-		return Outcome{Code: code, NotStarted: fmt.Sprintf(format, args...)}
-	}
-	name, path := j.Argv[0], j.programPath()
-	if Exhausted(err) {
-		return Outcome{Code: -1, Fault: fmt.Sprintf("cannot start %s: %v", name, err)}
-	}
-	if info, err := os.Stat(j.Dir); err != nil || !info.IsDir() {
-		return failed(codeNotFound, "working directory not found: %s", j.Dir)
-	}
-	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
-		return failed(codeNotFound, "not found: %s", name)
-	}
-	head := j.head(path)
-	switch platform := platformOf(head); {
-	case errors.Is(err, syscall.ENOENT) && bytes.HasPrefix(head, []byte("#!")):
-		line, _, _ := bytes.Cut(head[2:], []byte("\n"))
-		return failed(codeNotFound, "interpreter %q not found: %s", bytes.Trim(line, " "), name)
-	case errors.Is(err, syscall.ENOENT):
-		return failed(codeNotFound, "its interpreter or dynamic loader was not found: %s", name)
-	case errors.Is(err, syscall.ENOEXEC) && platform == "":
-		return failed(codeNotExecutable, "neither a program nor a script that begins with #!: %s", name)
-	case errors.Is(err, syscall.ENOEXEC) && platform != runtime.GOARCH:
-		return failed(codeNotExecutable, "built for %s, node is %s: %s", platform, runtime.GOARCH, name)
-	case errors.Is(err, syscall.EACCES):
-		return failed(codeNotExecutable, "no permission to execute %s in %s", name, j.Dir)
-	default:
-		return failed(codeNotExecutable, "%v: %s", err, name)
-	}
-}
-
-// head returns the start of a file, provided that the container's account could read it too.
-func (j *job) head(path string) []byte {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	var stat syscall.Stat_t
-	if syscall.Fstat(int(file.Fd()), &stat) != nil || stat.Mode&syscall.S_IFMT != syscall.S_IFREG ||
-		j.Credential != nil && stat.Uid != j.Credential.Uid && stat.Mode&syscall.S_IROTH == 0 {
-		return nil
-	}
-	head := make([]byte, 128)
-	n, _ := file.Read(head)
-	return head[:n]
-}
-
-// platformOf names what an executable was built for, or nothing if the bytes are not one.
-func platformOf(head []byte) string {
-	const machineOffset = 18 // of e_machine, in elf(5)
-	switch {
-	case bytes.HasPrefix(head, []byte("\xcf\xfa\xed\xfe")), bytes.HasPrefix(head, []byte("\xca\xfe\xba\xbe")):
-		return "macOS"
-	case bytes.HasPrefix(head, []byte("MZ")):
-		return "Windows"
-	case !bytes.HasPrefix(head, []byte("\x7fELF")) || len(head) < machineOffset+2:
-		return ""
-	}
-	names := map[uint16]string{3: "386", 21: "ppc64le", 40: "arm", 62: "amd64", 183: "arm64", 243: "riscv64"}
-	if name, known := names[binary.LittleEndian.Uint16(head[machineOffset:])]; known {
-		return name
-	}
-	return "another processor"
 }
