@@ -33,17 +33,18 @@ test-chaos: ## Jobs on real daemons amid faults; needs root, iproute2 and nftabl
 test-endurance: ## 20,000 short applications, over which the daemons' use must level off; needs the same
 	go test -count=1 -tags chaos -v -timeout 0 -run Endurance ./internal/chaos
 
-test-cgroups-v2: ## Container limits in a QEMU guest; needs qemu-system-x86, busybox-static and a kernel in /boot
-	go test -count=1 -tags qemu -run InAGuest -v -timeout 15m ./nodemanager/container
+test-cgroups-v2: ## The node manager on cgroups v2, and across a reboot, in a QEMU guest; needs qemu-system-x86, busybox-static and a kernel in /boot
+	go test -count=1 -tags qemu -run InAGuest -v -timeout 30m ./internal/e2e/nodes
+
 # The programs that the next three test against are installed here once.
 TOOLS ?= $(CURDIR)/bin/tools
 CONDA := micromamba create -q -y --override-channels -c conda-forge
 
 test-s3: $(TOOLS)/seaweedfs ## s3:// against SeaweedFS; needs micromamba
-	BOBBIN_TEST_WEED=$</bin/weed go test -count=1 -timeout 10m -tags s3 ./internal/storage/s3
+	BOBBIN_TEST_WEED=$</bin/weed go test -count=1 -timeout 10m -tags s3 -run SeaweedFS ./internal/storage/s3 ./internal/e2e/nodes
 
 test-hdfs: $(TOOLS)/hadoop ## hdfs:// against a real HDFS; needs Maven and a JDK
-	BOBBIN_TEST_HADOOP_JARS=$< go test -count=1 -timeout 10m -tags hdfs ./internal/storage/hdfs
+	BOBBIN_TEST_HADOOP_JARS=$< go test -count=1 -timeout 10m -tags hdfs -run HDFS ./internal/storage/hdfs ./internal/e2e/nodes
 
 test-duckdb: $(TOOLS)/duckdb ## Parquet, CSV and JSON Lines to and from DuckDB; needs micromamba
 	BOBBIN_TEST_DUCKDB=$</bin/duckdb go test -count=1 -tags duckdb -run DuckDB ./appmaster/dataset/parquet

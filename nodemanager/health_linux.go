@@ -56,7 +56,9 @@ func (n *node) checkHealth(ctx context.Context) {
 	reserve := int64(n.config.DiskReserve)
 	err := disk.Check(n.store.dir, reserve)
 	if err != nil {
-		n.files.Purge() // The cache is all that the node may give up by itself.
+		// The cache, and logs past their limit, are all that the node may give up by itself.
+		n.files.Purge()
+		n.sweepNow.ring()
 		err = disk.Check(n.store.dir, reserve)
 	}
 	bad, workErr := n.disks.Check()

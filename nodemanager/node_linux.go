@@ -51,8 +51,21 @@ type node struct {
 	tokenKey    atomic.Pointer[api.TokenKey]
 	registered  chan struct{} // closed once there is a key
 	problem     atomic.Pointer[string]
-	checkNow    chan struct{}
+	checkNow    bell
+	sweepNow    bell
 	finished    applicationQueue
+}
+
+// bell wakes a loop. Rings that come while it is busy count as one.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
 }
 
 // Run serves until ctx ends or the cluster refuses the node. Containers run on when it returns.
@@ -68,7 +81,7 @@ func Run(ctx context.Context, config Config, identity *auth.Identity, cluster *c
 	store.Node = identity.Name
 	n := &node{
 		config: config, log: log, store: store,
-		registered: make(chan struct{}), checkNow: make(chan struct{}, 1), finished: newApplicationQueue(),
+		registered: make(chan struct{}), checkNow: newBell(), sweepNow: newBell(), finished: newApplicationQueue(),
 	}
 	n.tracker, n.metrics = cluster.NewNodeTracker(n), newMetrics(n)
 
@@ -148,8 +161,7 @@ func (n *node) open(cluster *client.Client) (err error) {
 		return err
 	}
 	if n.files, err = localize.Open(localize.Config{
-		Dir: n.store.path(cacheDir), LimitBytes: int64(config.CacheSize), OpenURL: localize.HelperOpener(config.FetchCommand...),
-		Download: cluster.Download,
+		Dir: n.store.path(cacheDir), LimitBytes: int64(config.CacheSize), Download: cluster.Download,
 	}); err != nil {
 		return err
 	}
@@ -212,10 +224,6 @@ func (n *node) releaseGroups() {
 	if err := n.store.removeGroups(cgroup.Group{}); err != nil {
 		n.log.Warn("cannot remove the node's cgroup", "error", err)
 	}
-}
-
-func (c *Config) accounts() account.Policy {
-	return account.Policy{Self: account.Current(), Mapped: c.Users, Trusted: c.Trusted}
 }
 
 // services prepares the shuffle service for a container that asks for it.

@@ -73,9 +73,6 @@ func (n *node) Ended(id string, exit *api.Exit) {
 	n.metrics.exits.WithLabelValues(causeLabel(exit.GetCause())).Inc()
 	if exit.GetCause() == api.ExitCause_EXIT_CAUSE_NODE_FAULT {
 		n.log.Warn("the node failed a container", "container", id, "cause", exit.GetDiagnostics())
-		select {
-		case n.checkNow <- struct{}{}: // Before more containers meet the same fate.
-		default:
-		}
+		n.checkNow.ring() // Before more containers meet the same fate.
 	}
 }

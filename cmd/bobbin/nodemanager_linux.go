@@ -14,12 +14,10 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/join"
 	"github.com/bobbin-cluster/bobbin/internal/settings"
 	"github.com/bobbin-cluster/bobbin/nodemanager"
-	"github.com/bobbin-cluster/bobbin/nodemanager/localize"
 )
 
 func newNodeManagerCommand() *cobra.Command {
 	config := nodemanager.DefaultConfig()
-	config.FetchCommand = []string{"nodemanager", "fetch", "--"}
 	var joining join.Options
 	var newLog func() *slog.Logger
 	command := &cobra.Command{
@@ -63,14 +61,7 @@ func newNodeManagerCommand() *cobra.Command {
 		},
 	}
 	addNodeDirFlag(clean.Flags(), &config)
-	command.AddCommand(clean, &cobra.Command{
-		Use:    "fetch URL",
-		Hidden: true, // The daemon runs it, with a user's rights.
-		Args:   cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			return localize.WriteURL(command.Context(), args[0], command.OutOrStdout())
-		},
-	})
+	command.AddCommand(clean)
 	return command
 }
 

@@ -14,6 +14,10 @@ import (
 
 const module = "github.com/bobbin-cluster/bobbin"
 
+// EnvPrograms names a folder of programs that an earlier run has built, for a test binary that
+// is started again elsewhere, perhaps where there is no Go.
+const EnvPrograms = "BOBBIN_TEST_PROGRAMS"
+
 var (
 	binDir string
 	builds sync.Map // From a package's path to its func() error.
@@ -21,6 +25,10 @@ var (
 
 // Main is the TestMain of a package that uses this one. It removes the programs afterwards.
 func Main(m *testing.M) {
+	if binDir = os.Getenv(EnvPrograms); binDir != "" {
+		m.Run()
+		return
+	}
 	var err error
 	if binDir, err = sharedTempDir("bobbin-bin"); err != nil {
 		panic(err)
@@ -28,6 +36,9 @@ func Main(m *testing.M) {
 	defer os.RemoveAll(binDir)
 	m.Run()
 }
+
+// Programs returns the value for EnvPrograms that passes on what has been built so far.
+func Programs() string { return binDir }
 
 // sharedTempDir makes a folder that containers under other accounts can pass through.
 func sharedTempDir(prefix string) (string, error) {
@@ -46,6 +57,9 @@ func Build(t testing.TB, pkg string) string {
 		t.Fatal("the package needs: func TestMain(m *testing.M) { testcluster.Main(m) }")
 	}
 	program := filepath.Join(binDir, filepath.FromSlash(pkg), path.Base(pkg))
+	if os.Getenv(EnvPrograms) != "" {
+		return program
+	}
 	entry, _ := builds.LoadOrStore(pkg, sync.OnceValue(func() error {
 		// Without debug tables, linking takes half the time.
 		command := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", program, path.Join(module, pkg))

@@ -15,7 +15,8 @@ func TestVersion1OfAJournalAndItsLogsOpenWhole(t *testing.T) {
 	const id = "container_e01_1_0001_01_000001"
 	dir := fixture.Open(t, "container-v1", func(dir string) {
 		h := newHarness(t, cgroup.Group{})
-		h.printedProcesses(h.start(script("echo 1; exec sleep 100")), 1)
+		h.start(script("echo 1; exec sleep 100"))
+		eventually(t, "its output", func() bool { return h.stdout(id) != "" })
 		h.Stop(id, drained, "for maintenance")
 		h.exit(id)
 		must(t, os.CopyFS(filepath.Join(dir, "journals"), os.DirFS(h.config.Dir)))

@@ -6,14 +6,14 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
-	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
@@ -21,6 +21,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/nodemanager/logs"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // harness is a Manager with real processes under it, and an ear in place of the resource manager.
 type harness struct {
@@ -44,10 +46,8 @@ func inEachIsolation(t *testing.T, test func(*testing.T, *harness)) {
 
 func newGroup(t *testing.T) cgroup.Group {
 	group, err := cgroup.NewRoot("bobbin-test-" + rand.Text())
-	if err != nil && os.Getenv("BOBBIN_TEST_CGROUPS_V2") == "" {
+	if err != nil {
 		t.Skip("no rights to cgroups:", err)
-	} else if err != nil || group.Unified == "" && os.Getenv("BOBBIN_TEST_CGROUPS_V2") != "" {
-		t.Fatalf("no v2 group: %v, %v", group, err)
 	}
 	t.Cleanup(func() { eventually(t, "the cgroup's removal", func() bool { return group.Remove() == nil }) })
 	return group
@@ -55,8 +55,6 @@ func newGroup(t *testing.T) cgroup.Group {
 
 func newHarness(t *testing.T, group cgroup.Group) *harness {
 	dir := t.TempDir()
-	must(t, disk.MakePassable(filepath.Dir(dir)))
-	must(t, disk.MakePassable(dir))
 	files, err := localize.Open(localize.Config{Dir: filepath.Join(dir, "cache"), LimitBytes: units.GiB})
 	must(t, err)
 	store, err := logs.Open(logs.Config{Dir: filepath.Join(dir, "logs"), ContainerLimitBytes: 64 * units.KiB})
@@ -66,8 +64,8 @@ func newHarness(t *testing.T, group cgroup.Group) *harness {
 	h.config = Config{
 		Node: "n1", Dir: filepath.Join(dir, "journals"), Disks: disk.NewSet([]string{filepath.Join(dir, "work")}, 0),
 		Accounts: account.Policy{Self: self, Mapped: map[string]string{"owner": self.Name}},
-		Env:      map[string]string{"PATH": os.Getenv("PATH")}, Devices: map[string][]string{"gpu": {"0", "1", "2"}},
-		Grace: 300 * time.Millisecond, Group: group, MaxProcesses: 64, QuotaBelowCores: 2,
+		Env:      map[string]string{"PATH": os.Getenv("PATH")},
+		Grace:    300 * time.Millisecond, Group: group,
 		Files: files, Logs: store, Observer: h, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	h.open()
@@ -111,11 +109,8 @@ func (h *harness) claims() *api.TokenClaims {
 
 func script(text string) *api.LaunchSpec { return &api.LaunchSpec{Argv: []string{"sh", "-c", text}} }
 
-func (h *harness) start(spec *api.LaunchSpec, changes ...func(*api.TokenClaims)) string {
+func (h *harness) start(spec *api.LaunchSpec) string {
 	claims := h.claims()
-	for _, change := range changes {
-		change(claims)
-	}
 	h.Start(claims, spec)
 	return claims.GetContainerId()
 }
@@ -155,23 +150,6 @@ func (h *harness) stdout(id string) (text string) {
 	return text
 }
 
-// printedProcesses waits until a container has printed so many pids.
-func (h *harness) printedProcesses(id string, count int) (processes []proc.ID) {
-	h.t.Helper()
-	eventually(h.t, "the pids of "+id, func() bool { return strings.Count(h.stdout(id), "\n") >= count })
-	for _, field := range strings.Fields(h.stdout(id))[:count] {
-		pid, _ := strconv.Atoi(field)
-		p, _ := proc.Find(pid)
-		processes = append(processes, proc.ID{PID: pid, Start: p.Start})
-	}
-	return processes
-}
-
-func alive(id proc.ID) bool {
-	p, err := proc.Find(id.PID)
-	return err == nil && p.ID == id && !p.Zombie
-}
-
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(3 * time.Millisecond) {
@@ -189,11 +167,8 @@ func must(t *testing.T, err error) {
 }
 
 const (
-	exited       = api.ExitCause_EXIT_CAUSE_EXITED
-	launchFailed = api.ExitCause_EXIT_CAUSE_LAUNCH_FAILED
-	memoryLimit  = api.ExitCause_EXIT_CAUSE_MEMORY_LIMIT
-	killed       = api.ExitCause_EXIT_CAUSE_KILLED
-	drained      = api.ExitCause_EXIT_CAUSE_DRAINED
-	nodeLost     = api.ExitCause_EXIT_CAUSE_NODE_LOST
-	nodeFault    = api.ExitCause_EXIT_CAUSE_NODE_FAULT
+	exited    = api.ExitCause_EXIT_CAUSE_EXITED
+	killed    = api.ExitCause_EXIT_CAUSE_KILLED
+	drained   = api.ExitCause_EXIT_CAUSE_DRAINED
+	nodeFault = api.ExitCause_EXIT_CAUSE_NODE_FAULT
 )

@@ -18,12 +18,15 @@ import (
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
+// nodeError is a failure that nothing in the launch can have caused, such as a disk that has gone bad.
+type nodeError struct{ error }
+
 // prepare makes all that the program needs, and posts how that went.
 func (c *container) prepare() {
 	switch err := c.assembleLaunch(); {
 	case err == nil:
 		c.post(lifecycle.Prepared{})
-	case supervisor.Exhausted(err):
+	case supervisor.Exhausted(err) || errors.As(err, new(nodeError)):
 		c.post(lifecycle.Failed{Exit: c.m.fault(err.Error())})
 	default:
 		c.post(lifecycle.Failed{Exit: &api.Exit{Code: lifecycle.NoCode, Cause: api.ExitCause_EXIT_CAUSE_LAUNCH_FAILED, Diagnostics: c.m.here(err.Error())}})
@@ -39,7 +42,7 @@ func (c *container) assembleLaunch() error {
 		return err
 	}
 	if err := c.m.Logs.SetOwner(c.Claims.GetApplicationId(), owner); err != nil {
-		return err
+		return nodeError{err}
 	}
 	env, err := c.environment(owner)
 	if err != nil {
@@ -50,7 +53,7 @@ func (c *container) assembleLaunch() error {
 	}
 	leaf, err := c.makeGroup(owner, env)
 	if err != nil {
-		return fmt.Errorf("cannot make its cgroup: %w", err)
+		return nodeError{fmt.Errorf("cannot make its cgroup: %w", err)}
 	}
 	c.launch = &supervisor.Launch{
 		Env: assignments(env), Dir: c.Dir, Credential: owner.Credential(), Group: c.Group, Leaf: leaf, Grace: c.m.Grace,
@@ -112,6 +115,9 @@ func (c *container) environment(owner account.Account) (map[string]string, error
 		return env, nil
 	}
 	services, err := c.m.Services(c.Claims, c.Spec, owner)
+	if errors.As(err, new(*os.PathError)) {
+		return nil, nodeError{err}
+	}
 	maps.Copy(env, services)
 	return env, err
 }
@@ -128,13 +134,16 @@ func assignments(env map[string]string) []string {
 // makeFolder fills the folder before it gives it away, so its owner cannot redirect the work.
 func (c *container) makeFolder(owner account.Account, env []string) (err error) {
 	if err := os.Mkdir(c.Dir, 0o700); err != nil {
-		return err
+		return nodeError{err}
 	}
 	requester := localize.Requester{User: c.Claims.GetUser(), Account: owner, Env: env}
 	if c.files, err = c.m.Files.Link(c.preparation, requester, c.Spec.GetFiles(), c.Dir); err != nil {
 		return err
 	}
-	return owner.Give(c.Dir)
+	if err := owner.Give(c.Dir); err != nil {
+		return nodeError{err}
+	}
+	return nil
 }
 
 // makeGroup returns the cgroup in which the program starts.

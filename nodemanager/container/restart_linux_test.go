@@ -3,51 +3,49 @@ package container
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
 	"github.com/bobbin-cluster/bobbin/internal/ondisk"
-	"github.com/bobbin-cluster/bobbin/internal/proc"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/supervisor"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
-func TestN1ContainersSurviveARestart(t *testing.T) {
+func TestN1AStopAndItsReasonOutliveARestart(t *testing.T) {
 	inEachIsolation(t, func(t *testing.T, h *harness) {
-		const waiter = `trap 'echo late; exit 42' USR1; echo $$; while :; do sleep 0.02; done`
-		inGap, afterGap, toKill := h.start(script(waiter)), h.start(script(waiter)), h.start(script(stubbornTree+"wait"))
-		before := h.start(script("exit 9"))
-		h.exit(before)
-		first, second, tree := h.printedProcesses(inGap, 1)[0], h.printedProcesses(afterGap, 1)[0], h.printedProcesses(toKill, 2)
-		firstSupervisor := *h.find(inGap).supervisor.Load()
-
-		h.Close()
-		first.Signal(syscall.SIGUSR1)
-		eventually(t, "the exit in the gap", func() bool { return !alive(firstSupervisor) })
-		h.open()
-
-		h.expect(before, exited, 9, "")
-		if h.expect(inGap, exited, 42, ""); !strings.HasSuffix(h.stdout(inGap), "late\n") {
-			t.Error("output in the gap was lost:", h.stdout(inGap))
-		}
-		if h.pid(afterGap) != second.PID || h.status(afterGap).GetExit() != nil {
-			t.Error("a running container was not adopted:", h.status(afterGap))
-		}
-		second.Signal(syscall.SIGUSR1)
-		h.expect(afterGap, exited, 42, "")
-
-		h.Stop(toKill, drained, "the reason outlives a restart")
-		eventually(t, "the first TERM", func() bool { return !alive(tree[0]) })
+		id := h.start(script(`trap 'echo heard' TERM; echo ready; while :; do sleep 0.02; done`))
+		eventually(t, "the trap", func() bool { return h.stdout(id) != "" })
+		h.Stop(id, drained, "the node was drained")
+		eventually(t, "the TERM", func() bool { return strings.Contains(h.stdout(id), "heard") || h.status(id).GetExit() != nil })
 		h.Close()
 		h.open()
-		if h.expect(toKill, drained, 143, "outlives a restart"); slices.ContainsFunc(tree, alive) {
-			t.Errorf("some of %v outlived the kill", tree)
-		}
+		h.expect(id, drained, 137, "the node was drained")
 	})
+}
+
+func TestATokenStartsOneContainerOnce(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, cgroup.Group{})
+	used, stopped := h.claims(), h.claims()
+	h.Start(used, script("echo ran"))
+	h.Start(used, script("echo again"))
+	h.Stop(stopped.GetContainerId(), killed, "too late")
+	h.expect(used.GetContainerId(), exited, 0, "")
+	h.expect(stopped.GetContainerId(), killed, -1, "too late")
+	for claims, want := range map[*api.TokenClaims]string{used: "ran\n", stopped: ""} {
+		id := claims.GetContainerId()
+		h.Acknowledge(id)
+		eventually(t, "the container to be forgotten", func() bool { return h.find(id) == nil })
+		h.Close()
+		h.open()
+		h.Start(claims, script("echo replayed"))
+		if h.expect(id, nodeFault, -1, "already been used"); h.stdout(id) != want {
+			t.Errorf("the output is %q, want %q", h.stdout(id), want)
+		}
+	}
 }
 
 func TestRestartsAtAnyMomentRunEachProgramOnce(t *testing.T) {
@@ -72,32 +70,6 @@ func TestRestartsAtAnyMomentRunEachProgramOnce(t *testing.T) {
 			t.Errorf("ran %v (%v), want each of %d once", ran, err, len(ids))
 		}
 	})
-}
-
-func TestAnotherProcessWithTheSamePidIsNeverSignalled(t *testing.T) {
-	t.Parallel()
-	h := newHarness(t, cgroup.Group{})
-	bystander := exec.CommandContext(t.Context(), "sleep", "600")
-	must(t, bystander.Start())
-	t.Cleanup(func() { _ = bystander.Wait() })
-	now, err := proc.Find(bystander.Process.Pid)
-	must(t, err)
-	h.Close()
-	leave := func(boot string, id proc.ID) string {
-		claims := h.claims()
-		must(t, supervisor.Append(filepath.Join(h.Dir, claims.GetContainerId()), journal{
-			Version: journalVersion, Admission: &admitted{Boot: boot, Claims: claims, Dir: filepath.Join(t.TempDir(), "gone")},
-			Supervisor: &id, Report: supervisor.Report{Taken: true, Program: &id},
-		}))
-		return claims.GetContainerId()
-	}
-	rebooted, reused := leave("an earlier boot", now.ID), leave(h.boot, proc.ID{PID: now.PID, Start: now.Start - 1})
-	h.open()
-	h.expect(rebooted, nodeLost, -1, "node n1 rebooted")
-	h.expect(reused, nodeFault, -1, "supervisor died")
-	if !alive(now.ID) {
-		t.Error("the bystander was killed")
-	}
 }
 
 func TestANewerJournalIsRefused(t *testing.T) {

@@ -25,8 +25,6 @@ type Config struct {
 	LimitBytes int64
 	// Download fetches one of a user's artifacts. It fails for another user's.
 	Download func(ctx context.Context, user, sha256 string, to io.Writer) error
-	// OpenURL opens a storage URL with the requester's rights.
-	OpenURL func(ctx context.Context, requester Requester, url string) (io.ReadCloser, Source, error)
 }
 
 // Requester is whom a file is fetched for.

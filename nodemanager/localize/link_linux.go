@@ -106,7 +106,7 @@ func (c *Cache) fetch(ctx context.Context, requester Requester, file *api.LocalF
 	download := func(to io.Writer) error { return c.config.Download(ctx, requester.User, version, to) }
 	if url := file.GetUrl(); url != "" {
 		// It is opened even if it is cached, which checks that the user may still read it.
-		content, source, err := c.config.OpenURL(ctx, requester, url)
+		content, source, err := openURL(ctx, requester, url)
 		if err != nil {
 			return "", err
 		}

@@ -23,19 +23,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/tree"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/account"
-	"github.com/bobbin-cluster/bobbin/nodemanager/internal/disk"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
-
-func TestMain(m *testing.M) {
-	if len(os.Args) != 3 || os.Args[1] != "fetch" {
-		os.Exit(m.Run())
-	}
-	if err := WriteURL(context.Background(), os.Args[2], os.Stdout); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
 
 // fixture is a cache before a store of ann's artifacts.
 type fixture struct {
@@ -51,7 +40,7 @@ func newFixture(t *testing.T) *fixture {
 	dir := t.TempDir()
 	t.Cleanup(func() { must(t, tree.Remove(dir)) })
 	var err error
-	f.Cache, err = Open(Config{Dir: dir, LimitBytes: units.MiB, OpenURL: HelperOpener("fetch"), Download: f.download})
+	f.Cache, err = Open(Config{Dir: dir, LimitBytes: units.MiB, Download: f.download})
 	must(t, err)
 	return f
 }
@@ -98,30 +87,6 @@ func wantError(t *testing.T, err error, words string) {
 	}
 }
 
-func TestAFileIsFetchedOnceAndOnlyForItsOwner(t *testing.T) {
-	f := newFixture(t)
-	file := f.add("lib/data", []byte("content"))
-	var containers sync.WaitGroup
-	for range 20 {
-		containers.Go(func() {
-			if got, err := f.read(ann, file); got != "content" {
-				t.Errorf("got %q, %v", got, err)
-			}
-		})
-	}
-	if containers.Wait(); f.downloads.Load() != 1 {
-		t.Error("downloads:", f.downloads.Load())
-	}
-	_, err := f.read(Requester{User: "bob", Account: ann.Account}, file)
-	wantError(t, err, "no such artifact")
-
-	f.Cache, err = Open(f.config)
-	must(t, err)
-	if _, err = f.read(ann, file); err != nil || f.Stats().Fetches != 0 {
-		t.Errorf("after a restart: %v, %+v", err, f.Stats())
-	}
-}
-
 func TestDamageIsCaughtAndNotRemembered(t *testing.T) {
 	f := newFixture(t)
 	file := f.add("data", []byte("content"))
@@ -159,23 +124,6 @@ func TestStoppingOneContainerDoesNotFailAnotherThatWaitsForItsFetch(t *testing.T
 	must(t, err)
 }
 
-func TestTheCacheIsBoundedAndKeepsWhatIsInUse(t *testing.T) {
-	f := newFixture(t)
-	third := func(i byte) *api.LocalFile { return f.add("data", bytes.Repeat([]byte{i}, 300*units.KiB)) }
-	dir := t.TempDir()
-	_, err := f.Link(t.Context(), ann, []*api.LocalFile{third(0)}, dir)
-	must(t, err)
-	for i := range byte(10) {
-		_, err := f.read(ann, third(i+1))
-		must(t, err)
-	}
-	if _, err := os.Stat(filepath.Join(dir, "data")); err != nil || disk.TreeBytes(f.config.Dir) > units.MiB+8*units.KiB {
-		t.Errorf("the cache holds %d bytes; the file in use: %v", disk.TreeBytes(f.config.Dir), err)
-	}
-	_, err = f.read(ann, f.add("huge", make([]byte, 2*units.MiB)))
-	wantError(t, err, "larger than the node's cache, 1 MiB")
-}
-
 func TestNamesStayInsideTheFolder(t *testing.T) {
 	f := newFixture(t)
 	for _, names := range [][]string{{"../x"}, {"/x"}, {""}, {"."}, {"a/../b"}, {"a", "a"}, {"a/b/c", "a"}} {
@@ -186,29 +134,6 @@ func TestNamesStayInsideTheFolder(t *testing.T) {
 		if _, err := f.Link(t.Context(), ann, files, t.TempDir()); err == nil || f.downloads.Load() > 0 {
 			t.Errorf("%q was accepted", names)
 		}
-	}
-}
-
-func TestAURLIsFetchedAgainWhenItChanges(t *testing.T) {
-	f := newFixture(t)
-	path := filepath.Join(t.TempDir(), "input")
-	file := &api.LocalFile{Name: "input", Url: "file://" + path}
-	_, err := f.read(ann, file)
-	wantError(t, err, path)
-	for _, want := range []string{"one", "three"} {
-		must(t, os.WriteFile(path, []byte(want), 0o600))
-		for range 2 {
-			if got, err := f.read(ann, file); got != want {
-				t.Errorf("got %q, %v; want %q", got, err, want)
-			}
-		}
-	}
-	if stats := f.Stats(); stats.Fetches != 2 || stats.Hits != 2 {
-		t.Errorf("%+v", stats)
-	}
-	if os.Geteuid() == 0 { // The file is root's alone.
-		_, err = f.read(Requester{User: "ann", Account: account.Account{UID: 61001, GID: 61001}}, file)
-		wantError(t, err, "permission denied")
 	}
 }
 

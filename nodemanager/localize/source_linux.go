@@ -15,8 +15,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/storage"
 )
 
-// Source describes what a URL names.
-type Source struct {
+// source describes what a URL names.
+type source struct {
 	Version    string // changes whenever the content does
 	ModifiedMs int64
 	Folder     bool // the content is then a tar of it
@@ -29,9 +29,8 @@ type sourceFile struct {
 	info storage.Info
 }
 
-// WriteURL is the work of the helper process that HelperOpener starts. It writes a Source as a
-// line of JSON, then the content.
-func WriteURL(ctx context.Context, url string, to io.Writer) error {
+// writeURL is the work of the helper process. It writes a source as a line of JSON, then the content.
+func writeURL(ctx context.Context, url string, to io.Writer) error {
 	top, err := storage.Process.Resolve(url, "/")
 	if err != nil {
 		return err
@@ -44,10 +43,10 @@ func WriteURL(ctx context.Context, url string, to io.Writer) error {
 	for _, file := range files {
 		fmt.Fprintf(version, "%q %d %d\n", file.name, file.info.Size, file.info.Modified.UnixNano())
 	}
-	source := Source{hex.EncodeToString(version.Sum(nil)), files[0].info.Modified.UnixMilli(), files[0].info.Kind == storage.Folder}
-	if err := json.NewEncoder(to).Encode(source); err != nil {
+	found := source{hex.EncodeToString(version.Sum(nil)), files[0].info.Modified.UnixMilli(), files[0].info.Kind == storage.Folder}
+	if err := json.NewEncoder(to).Encode(found); err != nil {
 		return err
-	} else if !source.Folder {
+	} else if !found.Folder {
 		return files[0].copy(ctx, to)
 	}
 	packer := tar.NewWriter(to)

@@ -36,7 +36,7 @@ func (s *Store) Archive(ctx context.Context, application, url, node string) erro
 	}
 	pack := func(to io.Writer) error { return logarchive.Write(to, os.DirFS(dir), slices.Values(files)) }
 	if !target.IsLocal() {
-		return upload(ctx, target, pack)
+		return upload(ctx, target, "."+node+".partial", pack)
 	}
 	var owner syscall.Stat_t
 	if err := errors.Join(syscall.Stat(dir, &owner), disk.MakePassable(target.Parent().String())); err != nil {
@@ -48,11 +48,16 @@ func (s *Store) Archive(ctx context.Context, application, url, node string) erro
 	return account.Account{UID: int(owner.Uid), GID: int(owner.Gid)}.Give(target.String())
 }
 
-func upload(ctx context.Context, target storage.Path, pack func(io.Writer) error) error {
+// upload never shows a reader part of an archive. An object appears whole, and a file does not.
+func upload(ctx context.Context, target storage.Path, draftName string, pack func(io.Writer) error) error {
 	if err := target.Parent().MkdirAll(ctx); err != nil {
 		return err
 	}
-	file, err := target.Create(ctx)
+	draft := target
+	if target.HasFolders() {
+		draft = target.Parent().Join(draftName)
+	}
+	file, err := draft.Create(ctx)
 	if err != nil {
 		return err
 	}
@@ -60,7 +65,10 @@ func upload(ctx context.Context, target storage.Path, pack func(io.Writer) error
 	if err := pack(file); err != nil {
 		return err
 	}
-	return file.Close()
+	if err := file.Close(); err != nil || !target.HasFolders() {
+		return err
+	}
+	return draft.Rename(ctx, target)
 }
 
 func (s *Store) segmentFiles(application string) (files []string, err error) {

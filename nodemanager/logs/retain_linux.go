@@ -45,6 +45,10 @@ func (s *Store) Sweep(now time.Time, running func(container string) bool) (keptB
 		at    time.Time
 		bytes int64
 	}
+	limitBytes := s.config.TotalLimitBytes
+	if size := disk.SizeBytes(s.config.Dir); size > 0 {
+		limitBytes = min(limitBytes, size/2) // Or logs alone could keep a small node out of use for days.
+	}
 	var ended []finished
 	var live []string
 	applications, err := folders(s.config.Dir)
@@ -63,7 +67,7 @@ func (s *Store) Sweep(now time.Time, running func(container string) bool) (keptB
 	}
 	slices.SortFunc(ended, func(a, b finished) int { return a.at.Compare(b.at) })
 	for i, application := range ended {
-		if now.Sub(application.at) > s.config.Retention || len(ended)-i > maxEnded || keptBytes > s.config.TotalLimitBytes {
+		if now.Sub(application.at) > s.config.Retention || len(ended)-i > maxEnded || keptBytes > limitBytes {
 			err = errors.Join(err, os.RemoveAll(application.dir))
 			keptBytes -= application.bytes
 		}
@@ -71,7 +75,7 @@ func (s *Store) Sweep(now time.Time, running func(container string) bool) (keptB
 	for _, application := range live {
 		containers, _ := s.Containers(application)
 		for _, container := range containers {
-			if keptBytes > s.config.TotalLimitBytes && !running(container) {
+			if keptBytes > limitBytes && !running(container) {
 				freed, failure := dropOutput(s.Dir(container), now)
 				keptBytes, err = keptBytes-freed, errors.Join(err, failure)
 			}

@@ -60,7 +60,8 @@ func Open(dir string, disks *disk.Set) (*Service, error) {
 			return nil, err
 		}
 	}
-	return s, s.removeStrayFolders()
+	s.removeStrayFolders()
+	return s, nil
 }
 
 func (s *Service) load(path string) error {
@@ -80,16 +81,16 @@ func (s *Service) load(path string) error {
 	return err
 }
 
-func (s *Service) removeStrayFolders() (err error) {
+// removeStrayFolders leaves a broken disk for the health check to report: the node must start all the same.
+func (s *Service) removeStrayFolders() {
 	for _, dir := range s.disks.Dirs() {
-		entries, _ := os.ReadDir(dir) // A broken disk is the health check's to report.
+		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if name, ours := strings.CutPrefix(entry.Name(), folderPrefix); ours && s.tenants[name] == nil {
-				err = errors.Join(err, tree.Remove(filepath.Join(dir, entry.Name())))
+				_ = tree.Remove(filepath.Join(dir, entry.Name()))
 			}
 		}
 	}
-	return err
 }
 
 // Admit starts serving the holders of a secret, and returns the folder for their files.

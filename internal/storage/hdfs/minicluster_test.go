@@ -4,7 +4,6 @@ package hdfs_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,28 +20,8 @@ import (
 
 func TestMain(m *testing.M) { testcluster.Main(m) }
 
-var dataNodes = []string{"127.0.0.11", "127.0.0.12"}
-
-// startHDFS runs the jars in $BOBBIN_TEST_HADOOP_JARS, and returns the name node's address.
-func startHDFS(t *testing.T) string {
-	jars := os.Getenv("BOBBIN_TEST_HADOOP_JARS")
-	if jars == "" {
-		t.Fatal("run this test with make test-hdfs")
-	}
-	source, _ := filepath.Abs("testdata/MiniCluster.java")
-	shell := testcluster.NewShell(t).With("LC_ALL=C.UTF-8")
-	server := shell.SpawnProgram("java", append([]string{"-XX:TieredStopAtLevel=1", "-Djava.io.tmpdir=.", "-cp", jars + "/*", source}, dataNodes...)...)
-	testcluster.Eventually(t, "HDFS to start", func() bool {
-		if server.Exited() {
-			t.Fatal(server.Stderr())
-		}
-		return strings.HasSuffix(server.Stdout(), "\n")
-	})
-	return "127.0.0.1:" + strings.TrimSpace(server.Stdout())
-}
-
 func TestHDFS(t *testing.T) {
-	address := startHDFS(t)
+	address := storagetest.StartHDFS(t)
 	t.Setenv("HADOOP_CONF_DIR", "")
 	t.Setenv("HADOOP_USER_NAME", "")
 	root, err := storage.Process.Resolve("hdfs://"+address+"/test", "")
@@ -67,13 +46,13 @@ func TestHDFS(t *testing.T) {
 		}
 		held := map[string]int{}
 		for i, s := range splits {
-			hosts := slices.DeleteFunc(s.Hosts, func(host string) bool { return !slices.Contains(dataNodes, host) })
+			hosts := slices.DeleteFunc(s.Hosts, func(host string) bool { return !slices.Contains(storagetest.DataNodes, host) })
 			if len(s.Pieces) != 1 || s.Pieces[0].Start != int64(i)<<20 || len(hosts) == 0 {
 				t.Fatalf("split %d is %+v", i, s)
 			}
 			held[strings.Join(hosts, " and ")]++
 		}
-		if held[dataNodes[0]]+held[dataNodes[1]] != blocks {
+		if held[storagetest.DataNodes[0]]+held[storagetest.DataNodes[1]] != blocks {
 			t.Errorf("each block has one replica, but the splits prefer %v", held)
 		}
 	})

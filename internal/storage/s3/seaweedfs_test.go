@@ -4,14 +4,9 @@ package s3
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"math/rand/v2"
-	"os"
 	"strings"
 	"testing"
-
-	"github.com/minio/minio-go/v7"
 
 	"github.com/bobbin-cluster/bobbin/internal/formats/formattest"
 	"github.com/bobbin-cluster/bobbin/internal/storage"
@@ -20,36 +15,6 @@ import (
 )
 
 func TestMain(m *testing.M) { testcluster.Main(m) }
-
-const identities = `{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List"],
-	"credentials": [{"accessKey": "test-id", "secretKey": "test-secret"}]}]}`
-
-// startSeaweedFS runs $BOBBIN_TEST_WEED on loopback, and returns a client's variables.
-func startSeaweedFS(t *testing.T) map[string]string {
-	weed := os.Getenv("BOBBIN_TEST_WEED")
-	if weed == "" {
-		t.Fatal("run this test with make test-s3")
-	}
-	shell, host := testcluster.NewShell(t), testcluster.Loopback()
-	port := 10_000 + rand.IntN(10_000) // each service also takes its port plus 10,000
-	server := shell.SpawnProgram(weed, "server", "-dir=.", "-ip="+host, "-ip.bind="+host, "-master.telemetry=false",
-		"-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0", "-s3", "-s3.port.iceberg=0",
-		"-s3.config="+shell.WriteFile("identities.json", identities),
-		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
-		fmt.Sprint("-master.port=", port), fmt.Sprint("-volume.port=", port+1), fmt.Sprint("-filer.port=", port+2), fmt.Sprint("-s3.port=", port+3))
-	env := map[string]string{
-		"AWS_ENDPOINT_URL": fmt.Sprintf("http://%s:%d", host, port+3), "AWS_REGION": "us-east-1",
-		"AWS_ACCESS_KEY_ID": "test-id", "AWS_SECRET_ACCESS_KEY": "test-secret",
-	}
-	b := open(t, env)
-	testcluster.Eventually(t, "SeaweedFS to make a bucket", func() bool {
-		if server.Exited() {
-			t.Fatal(server.Stderr())
-		}
-		return b.client.MakeBucket(t.Context(), b.name, minio.MakeBucketOptions{}) == nil
-	})
-	return env
-}
 
 func open(t *testing.T, env map[string]string) *bucket {
 	store, err := connect("data", func(name string) string { return env[name] })
@@ -60,7 +25,7 @@ func open(t *testing.T, env map[string]string) *bucket {
 }
 
 func TestSeaweedFS(t *testing.T) {
-	env := startSeaweedFS(t)
+	env := storagetest.StartSeaweedFS(t)
 	var assignments []string
 	for _, name := range storage.Variables {
 		t.Setenv(name, env[name])

@@ -14,8 +14,8 @@ import (
 // firstPersonalUID is where distributions start to number people, as opposed to services.
 const firstPersonalUID = 1000
 
-// Anyone, among the trusted users, stands for all of them.
-const Anyone = "*"
+// anyone, among the trusted users, stands for all of them.
+const anyone = "*"
 
 var nobody = Account{Name: "nobody", Home: "/nonexistent", UID: 65534, GID: 65534}
 
@@ -74,7 +74,7 @@ func (p Policy) Validate() error {
 func (p Policy) Resolve(name string) (Account, error) {
 	account, err := p.own(name)
 	_, mapped := p.Mapped[name]
-	switch trusted := slices.Contains(p.Trusted, name) || slices.Contains(p.Trusted, Anyone); {
+	switch trusted := slices.Contains(p.Trusted, name) || slices.Contains(p.Trusted, anyone); {
 	case err == nil || mapped || !trusted:
 		return account, err
 	case p.Self.UID == 0:

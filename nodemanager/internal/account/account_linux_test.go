@@ -18,12 +18,12 @@ func TestWhoRunsAsWhom(t *testing.T) {
 		{Policy{Self: root, Mapped: map[string]string{"admin": "root"}}, "admin", "0"},
 		{Policy{Self: root, Mapped: map[string]string{"bob": "1600:100"}}, "bob", "1600"},
 		{Policy{Self: root, Mapped: map[string]string{"bob": "-1:0"}}, "bob", "not a user or group id"},
-		{Policy{Self: root, Trusted: []string{Anyone}}, "root", "65534"},
+		{Policy{Self: root, Trusted: []string{anyone}}, "root", "65534"},
 		{Policy{Self: ann}, "ann", "1500"},
 		{Policy{Self: ann}, "bob", "not trusted"},
 		{Policy{Self: ann, Trusted: []string{"bob"}}, "bob", "1500"},
 		{Policy{Self: ann, Mapped: map[string]string{"admin": "ann"}}, "admin", "1500"},
-		{Policy{Self: ann, Mapped: map[string]string{"admin": "root"}, Trusted: []string{Anyone}}, "admin", "not trusted"},
+		{Policy{Self: ann, Mapped: map[string]string{"admin": "root"}, Trusted: []string{anyone}}, "admin", "not trusted"},
 	} {
 		account, err := c.policy.Resolve(c.user)
 		if err == nil && strconv.Itoa(account.UID) != c.want || err != nil && (len(c.want) < 6 || !strings.Contains(err.Error(), c.want)) {

@@ -4,7 +4,6 @@ package disk
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +33,13 @@ func Check(dir string, reserveBytes int64) error {
 	return nil
 }
 
+// SizeBytes is the size of a folder's disk, or zero if that is unknown.
+func SizeBytes(dir string) int64 {
+	var stat syscall.Statfs_t
+	_ = syscall.Statfs(dir, &stat)
+	return int64(stat.Blocks) * stat.Bsize
+}
+
 // Set is the folders, one per disk, in which containers work.
 type Set struct {
 	dirs         []string
@@ -59,6 +65,7 @@ func (s *Set) Dirs() []string { return s.dirs }
 func (s *Set) Check() (bad int, err error) {
 	var good, problems []string
 	for _, dir := range s.dirs {
+		_ = MakePassable(dir) // A disk that was replaced comes back empty.
 		if err := Check(dir, s.reserveBytes); err != nil {
 			problems = append(problems, err.Error())
 		} else {
@@ -82,29 +89,4 @@ func (s *Set) Pick() string {
 	defer s.mu.Unlock()
 	s.next++
 	return s.good[s.next%len(s.good)]
-}
-
-// MakePassable makes a folder that every account can pass through and none can list, whatever the umask.
-func MakePassable(dir string) error {
-	if err := os.MkdirAll(dir, 0o711); err != nil {
-		return err
-	}
-	info, err := os.Stat(dir)
-	if err != nil || info.Mode()&0o011 == 0o011 {
-		return err
-	}
-	return os.Chmod(dir, info.Mode()|0o011)
-}
-
-// TreeBytes adds up the files below a folder.
-func TreeBytes(dir string) (total int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil {
-			if info, err := entry.Info(); err == nil {
-				total += info.Size()
-			}
-		}
-		return nil
-	})
-	return total
 }
