@@ -27,6 +27,8 @@ import (
 const (
 	// stopTimeout covers a failover during the driver's last word to the cluster.
 	stopTimeout = 30 * time.Second
+	// successStopTimeout covers an outage, since a success that goes unsaid is recorded as a failure.
+	successStopTimeout = time.Hour
 	// killedStopTimeout is shorter, as somebody is waiting, and the cluster will notice anyway.
 	killedStopTimeout = 8 * time.Second
 	// listenerWait is how long listeners have to hear the last events.
@@ -38,6 +40,7 @@ var errClosed = errors.New("the driver has been closed")
 // driver owns the event loop, and on it the DAG scheduler and the pair.
 type driver struct {
 	*loop
+	caller context.Context // What ctx derives from. It outlives the work, unless the program is interrupted.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	config *cm.Config
@@ -80,7 +83,7 @@ func startDriver(ctx context.Context, config *cm.Config, options Options) (*driv
 		return nil, err
 	}
 	d := &driver{
-		loop: newLoop(), config: config, metrics: newMetrics(), display: options.display,
+		loop: newLoop(), caller: ctx, config: config, metrics: newMetrics(), display: options.display,
 		log: progress.NewLogger(options.display.Beside(os.Stderr)),
 	}
 	d.ctx, d.cancel = context.WithCancelCause(ctx)
@@ -192,13 +195,7 @@ func (d *driver) stop(cause error) error {
 		d.emit(events.Event{Type: events.ApplicationEnded, Time: d.Now(), Application: d.application, Error: outcome.Diagnostics})
 		outcome.EventLog = d.closeListeners()
 
-		timeout := stopTimeout
-		if outcome.Killed {
-			timeout = killedStopTimeout
-		}
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(d.ctx), timeout)
-		defer cancel()
-		d.stopErr = errors.Join(earlier, panics.Catch(func() error { return d.backend.Stop(ctx, outcome) }))
+		d.stopErr = errors.Join(earlier, d.stopBackend(outcome))
 		d.close()
 		d.stopErr = errors.Join(d.stopErr, d.closeFolder(cause == nil))
 		for _, cleanUp := range slices.Backward(d.cleanUps) {
@@ -206,6 +203,20 @@ func (d *driver) stop(cause error) error {
 		}
 	})
 	return d.stopErr
+}
+
+func (d *driver) stopBackend(outcome cm.Outcome) error {
+	timeout := stopTimeout
+	if outcome.Killed {
+		timeout = killedStopTimeout
+	} else if outcome.ExitCode == 0 {
+		timeout = successStopTimeout
+		defer time.AfterFunc(killedStopTimeout, func() { d.log.Warn("the work is done; waiting for the cluster to record it") }).Stop()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(d.ctx), timeout)
+	defer cancel()
+	defer context.AfterFunc(d.caller, func() { time.AfterFunc(killedStopTimeout, cancel) })()
+	return panics.Catch(func() error { return d.backend.Stop(ctx, outcome) })
 }
 
 // closeListeners returns the path of the event log, if there is a whole one.

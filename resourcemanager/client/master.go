@@ -29,6 +29,7 @@ type MasterOptions struct {
 // failovers: requests are restated, and each grant and completion arrives exactly once.
 // Methods without a context never block, and a message must not be changed once passed.
 type MasterSession struct {
+	client     *Client
 	masters    api.MastersClient
 	options    MasterOptions
 	talk       *conversation[api.AllocateRequest, api.AllocateResponse]
@@ -54,6 +55,7 @@ type MasterSession struct {
 func (c *Client) RegisterMaster(ctx context.Context, options MasterOptions) (*MasterSession, error) {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s := &MasterSession{
+		client:  c,
 		masters: api.NewMastersClient(c.Leader()),
 		options: options,
 		talk:    newConversation[api.AllocateRequest, api.AllocateResponse](),
@@ -223,6 +225,7 @@ func (s *MasterSession) SetCheckpoint(ctx context.Context, data []byte) error {
 
 // Finish ends the application with no further attempt, stops its other containers and
 // ends the session. The master's process then has a few seconds to exit by itself.
+// It outlasts any outage, since the outcome would be lost: only the end of ctx makes it give up.
 func (s *MasterSession) Finish(ctx context.Context, status api.FinalStatus, exitCode int32, diagnostics string) error {
 	return s.FinishWith(ctx, &api.FinishRequest{Status: status, ExitCode: exitCode, Diagnostics: diagnostics})
 }
@@ -234,8 +237,10 @@ func (s *MasterSession) FinishWith(ctx context.Context, request *api.FinishReque
 	s.talk.mu.Lock()
 	request.Progress = cmp.Or(request.Progress, s.progress)
 	s.talk.mu.Unlock()
-	_, err := s.masters.Finish(ctx, request)
-	return attemptError(err)
+	return attemptError(s.client.DoForever(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
+		_, err := api.NewMastersClient(conn).Finish(ctx, request)
+		return err
+	}))
 }
 
 // Close hangs up without finishing. An unmanaged master's application fails soon after.

@@ -179,10 +179,14 @@ func (l *Link) FinishRequest(ctx context.Context, driver cm.Driver, outcome cm.O
 	}
 	if outcome.EventLog != "" {
 		artifact, err := l.Upload(ctx, outcome.EventLog)
+		for errors.Is(err, client.ErrUnavailable) { // The end cannot be recorded during an outage either.
+			artifact, err = l.Upload(ctx, outcome.EventLog)
+		}
 		if err != nil {
 			driver.Logger().Warn("the event log was not stored", "error", err)
+		} else {
+			request.EventLogSha256 = artifact.Hash
 		}
-		request.EventLogSha256 = artifact.Hash
 	}
 	return request
 }
