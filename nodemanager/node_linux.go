@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"google.golang.org/grpc/credentials"
+
 	"github.com/bobbin-cluster/bobbin/internal/apptls"
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/cgroup"
@@ -114,7 +116,7 @@ func Run(ctx context.Context, config Config, identity *auth.Identity, cluster *c
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer stop()
-	server := rpc.NewServer(identity.ServerConfig())
+	server := rpc.NewGuard(credentials.NewTLS(identity.ServerConfig()), n.identify)
 	api.RegisterNodeManagerServer(server, service{node: n})
 	defer server.Stop()
 	router := httpd.NewRouter(n.metrics.registry, n.ready)

@@ -35,6 +35,18 @@ func (n *node) awaitKey(ctx context.Context) error {
 	return status.Errorf(codes.Unavailable, "node %s has not reached the resource manager yet", n.info.GetId())
 }
 
+// identify names the user whose token is in a call's headers. Until the node has its key all callers
+// count as one, and their calls wait for it.
+func (n *node) identify(ctx context.Context, _ string) (string, error) {
+	select {
+	case <-n.registered:
+		claims, err := n.verify(ctx, api.NodeToken(ctx))
+		return "user " + claims.GetUser(), err
+	default:
+		return "a node's first callers", nil
+	}
+}
+
 // verify returns the claims of a token, expired or not.
 func (n *node) verify(ctx context.Context, token string) (*api.TokenClaims, error) {
 	if err := n.awaitKey(ctx); err != nil {

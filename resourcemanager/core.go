@@ -1,7 +1,10 @@
 package resourcemanager
 
 import (
-	"github.com/bobbin-cluster/bobbin/internal/inject"
+	"context"
+	"sync"
+
+	"github.com/bobbin-cluster/bobbin/resourcemanager/internal/clock"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/leader"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/service"
@@ -14,13 +17,15 @@ type core struct {
 	machine *state.Machine
 	log     *replica.Log[error]
 	service *service.Service
+	clocks  clock.Poll
 }
 
-func newCore(env environment) *core {
+func newCore(env environment, clocks clock.Poll) *core {
 	machine := state.NewMachine()
 	return &core{
 		env:     env,
 		machine: machine,
+		clocks:  clocks,
 		log:     replica.Attach(env.replica, "applications", machine),
 		service: service.New(service.Config{Log: env.log, Metrics: env.metrics, ClaimArtifacts: env.artifacts.Claim}),
 	}
@@ -30,15 +35,22 @@ func (c *core) artifactsInUse() map[string]bool { return c.machine.Fork().Artifa
 
 // lead returns when the term ends, or to end it.
 func (c *core) lead(term *replica.Term) {
+	var keeping sync.WaitGroup
+	defer keeping.Wait()
+	ctx, stop := context.WithCancel(term.Context())
+	defer stop()
+	cluster := c.machine.Fork()
+	agreed := clock.Agree(ctx, c.clocks, cluster.Time(), c.env.log)
+	keeping.Go(func() { agreed.Keep(ctx) })
 	l, err := leader.New(leader.Config{
 		Timeouts:   c.env.config.Timeouts,
 		Secret:     c.env.signingKey(),
 		Groups:     c.env.groupsOf,
 		Credential: c.env.attemptToken,
 		MasterEnv:  c.env.masterEnv,
-	}, c.machine.Fork(), inject.Now())
+	}, cluster, agreed.Now())
 	if err == nil {
-		err = c.service.Lead(coreTerm{term, c.log}, l)
+		err = c.service.Lead(coreTerm{term, agreed, c.log}, l)
 	}
 	if term.Context().Err() == nil {
 		c.env.log.Error("the leader's loop failed, and starts afresh", "error", err)
@@ -48,6 +60,7 @@ func (c *core) lead(term *replica.Term) {
 // coreTerm is a service.Term.
 type coreTerm struct {
 	*replica.Term
+	*clock.Clock
 	log *replica.Log[error]
 }
 

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"net"
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"google.golang.org/grpc"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/httpd"
@@ -107,7 +108,7 @@ func assemble(config Config, f *folder) (*daemon, error) {
 	})
 	d.audit = audit.New(f.dir, config.Name, d.log, d.registry)
 	d.gate = &gate{replica: d.replica, key: d.signingKey}
-	d.core = newCore(d.environment)
+	d.core = newCore(d.environment, func(ctx context.Context) (int, iter.Seq[time.Time]) { return d.admin.Clocks(ctx) })
 	d.admin = admin.New(admin.Config{
 		Identity: f.identity, Lineage: f.Lineage, HTTP: func() string { return d.httpURL }, ScratchDir: f.dir,
 		CertificateLifetime: config.CertificateLifetime, Audit: d.audit,
@@ -188,8 +189,8 @@ func (d *daemon) run(parent context.Context) (err error) {
 	return nil
 }
 
-func (d *daemon) newServer() *grpc.Server {
-	server := rpc.NewServer(nil, slices.Concat(d.gate.options(), d.audit.Options(), []grpc.ServerOption{grpc.Creds(d.replica.Credentials())})...)
+func (d *daemon) newServer() *rpc.Guard {
+	server := rpc.NewGuard(d.replica.Credentials(), d.gate.identify, slices.Concat(d.gate.options(), d.audit.Options())...)
 	d.admin.Register(server)
 	d.artifacts.Register(server, d.core.machine.AttemptIsCurrent)
 	d.core.service.Register(server)

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/grpc/tap"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/inject"
@@ -30,6 +30,7 @@ type gate struct {
 	// key is nil on a manager that has joined and has yet to receive the log.
 	key     func() auth.Key
 	check   func(token string) (auth.Principal, error)
+	server  *rpc.Guard
 	streams map[string]bool // By method.
 	term    atomic.Pointer[replica.Term]
 
@@ -43,21 +44,21 @@ type openStream struct {
 }
 
 func (g *gate) options() []grpc.ServerOption {
-	return slices.Concat([]grpc.ServerOption{grpc.InTapHandle(g.screen)}, rpc.Middleware(g.route).Options(), rpc.Middleware(g.track).Options())
+	return slices.Concat(rpc.Middleware(g.route).Options(), rpc.Middleware(g.track).Options())
 }
 
-// screen turns strangers away on their headers. gRPC reads a call's whole message before any
-// middleware runs, so they could otherwise fill the memory.
-func (g *gate) screen(ctx context.Context, call *tap.Info) (context.Context, error) {
-	if g.streams[call.FullMethodName] {
-		return ctx, nil
-	}
-	return ctx, auth.Authenticate(g.checkSignature)(ctx, call.FullMethodName, func(context.Context) error { return nil })
+// identify turns strangers away on their headers.
+func (g *gate) identify(ctx context.Context, method string) (name string, err error) {
+	err = auth.Authenticate(g.checkSignature)(ctx, method, func(ctx context.Context) error {
+		name = auth.FromContext(ctx).Account()
+		return nil
+	})
+	return name, err
 }
 
 // learn notes which of a server's methods are streams.
-func (g *gate) learn(server *grpc.Server) {
-	g.streams, g.open = map[string]bool{}, map[*openStream]struct{}{}
+func (g *gate) learn(server *rpc.Guard) {
+	g.server, g.streams, g.open = server, map[string]bool{}, map[*openStream]struct{}{}
 	for service, info := range server.GetServiceInfo() {
 		for _, method := range info.Methods {
 			g.streams["/"+service+"/"+method.Name] = method.IsClientStream || method.IsServerStream
@@ -92,7 +93,7 @@ func (g *gate) route(ctx context.Context, method string, next func(context.Conte
 		if auth.FromContext(ctx).Role == auth.RoleMonitor && method != api.Cluster_ListTargets_FullMethodName {
 			return status.Error(codes.PermissionDenied, "a monitor's token is good only for finding what to scrape")
 		}
-		view := rpc.View{Managers: addressesOf(g.replica), Serving: true}
+		view := rpc.View{Managers: addressesOf(g.replica), Serving: true, Quiet: g.quiet()}
 		_ = grpc.SetHeader(ctx, view.Metadata()) // It fails only for a caller that has gone.
 		bound, release := term.Bind(ctx)
 		defer release()
@@ -103,6 +104,11 @@ func (g *gate) route(ctx context.Context, method string, next func(context.Conte
 		}
 		return err
 	})
+}
+
+// quiet spaces out the pings of idle callers, so that there are at most a thousand a second.
+func (g *gate) quiet() time.Duration {
+	return (time.Duration(g.server.Connections()) * time.Millisecond).Round(time.Second)
 }
 
 // checkSignature is as far as a follower checks a token. Its list of users may be behind.

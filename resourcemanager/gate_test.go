@@ -94,7 +94,7 @@ func TestEachRoleIsKeptToItsCalls(t *testing.T) {
 
 	operating := func(method string) bool {
 		return strings.Contains(method, ".Users/") || strings.Contains(method, ".Peer/") ||
-			strings.Contains(method, ".Cluster/") && method != api.Cluster_ListManagers_FullMethodName
+			strings.Contains(method, ".Cluster/") && method != api.Cluster_ListManagers_FullMethodName && method != api.Cluster_Ping_FullMethodName
 	}
 	for name, test := range map[string]struct {
 		caller    *client.Client

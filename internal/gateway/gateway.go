@@ -15,12 +15,16 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin-cluster/bobbin/internal/auth"
+	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
 
 const (
 	// MaxBodyBytes bounds a request's body.
 	MaxBodyBytes = 4 << 20
+	// bodyCost is the memory that a byte of JSON may take once it is decoded.
+	bodyCost = 15
 	// writeTimeout is how long a client may take to read one piece of an answer.
 	writeTimeout = 30 * time.Second
 )
@@ -32,6 +36,8 @@ type Call struct {
 	Cluster *client.Client
 	// Writer is for a handler that answers by itself, and then returns nil.
 	Writer http.ResponseWriter
+
+	hold *rpc.Hold
 }
 
 // Var returns a variable of the route's path.
@@ -51,7 +57,11 @@ func (c *Call) Reply(code int, body any) error {
 
 // Decode reads a JSON body.
 func Decode[T any](c *Call) (body T, err error) {
-	err = json.NewDecoder(http.MaxBytesReader(c.Writer, c.Body, MaxBodyBytes)).Decode(&body)
+	metered := &rpc.MeteredReader{Reader: http.MaxBytesReader(c.Writer, c.Body, MaxBodyBytes), Hold: c.hold, Cost: bodyCost}
+	err = json.NewDecoder(metered).Decode(&body)
+	if _, refused := status.FromError(err); refused {
+		return body, err
+	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return body, status.Errorf(codes.OutOfRange, "the body is over the limit of %d bytes", MaxBodyBytes)
 	} else if err != nil {
@@ -109,8 +119,16 @@ func (p *Pool) Serve(credential Credential, handle Handler) http.Handler {
 			return
 		}
 		defer release()
+		claims, _ := auth.PeekToken(token) // The pool has checked it.
+		// A request that is refused to make room fails at its next read.
+		hold, err := p.budget.Open(claims.Principal().Account(), func(error) {})
+		if err != nil {
+			Refuse(w, err)
+			return
+		}
+		defer hold.Release()
 		answer := &patientWriter{ResponseWriter: w}
-		if err := handle(&Call{r, token, cluster, answer}); err != nil && !answer.began {
+		if err := handle(&Call{r, token, cluster, answer, hold}); err != nil && !answer.began {
 			Refuse(answer, err)
 		} else if err != nil {
 			panic(http.ErrAbortHandler) // An answer that was cut short must not pass for a whole one.

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
 
@@ -23,6 +24,7 @@ type Pool struct {
 	// Check refuses a token that is plainly bad, before it costs a connection.
 	Check func(token string) error
 
+	budget  rpc.Budget
 	mu      sync.Mutex
 	callers map[string]*caller
 }

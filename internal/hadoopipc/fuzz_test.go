@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoopipc/ipcpb"
+	"github.com/bobbin-cluster/bobbin/internal/rpc"
 )
 
 // sink is a socket that takes whatever is written.
@@ -21,7 +22,7 @@ func (sink) SetReadDeadline(time.Time) error  { return nil }
 func (sink) SetWriteDeadline(time.Time) error { return nil }
 
 func feed(data []byte) *connection {
-	c := &connection{server: newServer(time.Second), socket: sink{}, buffer: bufio.NewReader(bytes.NewReader(data)), mayBePlain: true}
+	c := &connection{meter: new(rpc.MeteredReader), server: newServer(time.Second), socket: sink{}, buffer: bufio.NewReader(bytes.NewReader(data)), mayBePlain: true}
 	c.stream, c.server.largeTurns = duplex{c.buffer, io.Discard}, make(chan struct{}, largeCalls)
 	return c
 }

@@ -13,9 +13,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoopipc/ipcpb"
+	"github.com/bobbin-cluster/bobbin/internal/rpc"
 )
 
 const (
@@ -28,6 +30,8 @@ const (
 	// Decoding can take many times a frame's size, so large calls take turns across the server.
 	largeCallBytes = 64 << 10
 	largeCalls     = 2
+	// frameCopies counts a frame sealed and unsealed, each in a buffer that grew by doubling.
+	frameCopies = 4
 
 	defaultPatience = 30 * time.Second
 	// Clients close an idle connection after 10 s, and ping each minute while they wait.
@@ -64,10 +68,18 @@ type Server struct {
 	Log      *slog.Logger
 
 	largeTurns chan struct{}
+	budget     rpc.Budget
 
 	mu        sync.Mutex
 	open      int
 	strangers list.List // of net.Conn, oldest first
+}
+
+type callerKey struct{}
+
+// WithCaller is for Identify to say whose share of the memory a holder's calls take.
+func WithCaller(holder context.Context, name string) context.Context {
+	return context.WithValue(holder, callerKey{}, name)
 }
 
 // Serve returns once ctx has ended and the listener and its connections are closed.
@@ -113,6 +125,7 @@ func (s *Server) admit(socket net.Conn) *list.Element {
 type connection struct {
 	server     *Server
 	socket     net.Conn
+	meter      *rpc.MeteredReader
 	buffer     *bufio.Reader
 	mayBePlain bool
 	// lastUnknown is the latest method that was called in vain.
@@ -131,7 +144,8 @@ func (s *Server) serve(ctx context.Context, socket net.Conn, place *list.Element
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	context.AfterFunc(ctx, func() { socket.Close() })
-	c := &connection{server: s, socket: socket, buffer: bufio.NewReader(socket), mayBePlain: mayBePlain}
+	meter := &rpc.MeteredReader{Reader: socket, Cost: frameCopies}
+	c := &connection{server: s, socket: socket, meter: meter, buffer: bufio.NewReader(meter), mayBePlain: mayBePlain}
 	c.stream = duplex{c.buffer, socket}
 	c.allow(s.Patience)
 	holder, err := c.handshake(ctx)
@@ -162,6 +176,12 @@ func (c *connection) refuse(reason error) {
 	}
 }
 
+// evict ends a connection whose calls take too much memory. Clients call again.
+func (c *connection) evict(why error) {
+	_ = c.send(failureHeader(saslHeader(), ipcpb.ReplyHeader_FATAL, Throw("java.io.IOException", "%v", rpc.Plain(why)))) // It is closed either way.
+	c.socket.Close()
+}
+
 func (c *connection) send(messages ...proto.Message) error {
 	data := encodeFrame(messages...)
 	c.writing.Lock()
@@ -171,7 +191,13 @@ func (c *connection) send(messages ...proto.Message) error {
 	return err
 }
 
-func (c *connection) answerCalls(ctx context.Context) error {
+func (c *connection) answerCalls(ctx context.Context) (err error) {
+	caller, _ := ctx.Value(callerKey{}).(string)
+	if c.meter.Hold, err = c.server.budget.Open(caller, func(why error) { go c.evict(why) }); err != nil {
+		return err
+	}
+	hold := c.meter.Hold
+	defer hold.Release()
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	slots := make(chan struct{}, callsPerConnection)
@@ -188,12 +214,14 @@ func (c *connection) answerCalls(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		held := c.meter.Charged()
 		header, method := new(ipcpb.CallHeader), new(ipcpb.MethodHeader)
 		if err := f.take(header); err != nil {
 			return err
 		}
 		// The context holds a claimed user name, which we never believe.
 		if id := header.GetCallId(); id == contextCall || id == pingCall {
+			hold.Shrink(held)
 			continue
 		}
 		if header.GetCallId() < 0 || header.GetKind() != protobufKind || f.take(method) != nil {
@@ -202,6 +230,7 @@ func (c *connection) answerCalls(ctx context.Context) error {
 		slots <- struct{}{}
 		calls.Go(func() {
 			defer func() { <-slots }()
+			defer hold.Shrink(held)
 			if c.answer(ctx, header, method, f) != nil {
 				c.socket.Close()
 			}
@@ -209,12 +238,22 @@ func (c *connection) answerCalls(ctx context.Context) error {
 	}
 }
 
-func (s *Server) call(ctx context.Context, method Method, f frame) (proto.Message, error) {
+func (c *connection) call(ctx context.Context, method Method, f frame) (proto.Message, error) {
 	if len(f) > largeCallBytes {
-		s.largeTurns <- struct{}{}
-		defer func() { <-s.largeTurns }()
+		c.server.largeTurns <- struct{}{}
+		defer func() { <-c.server.largeTurns }()
 	}
-	return method(ctx, func(request proto.Message) error { return f.take(request) })
+	var held int
+	defer func() { c.meter.Hold.Shrink(held) }()
+	return method(ctx, func(request proto.Message) error {
+		encoded, _ := protowire.ConsumeBytes(f)
+		weight := rpc.Weigh(encoded, request.ProtoReflect().Descriptor())
+		if err := c.meter.Hold.Grow(weight); err != nil {
+			return err
+		}
+		held += weight
+		return f.take(request)
+	})
 }
 
 // unknownMethod gives Hadoop's own answer first. A client that is set up for failover takes that
@@ -237,7 +276,7 @@ func (c *connection) answer(ctx context.Context, header *ipcpb.CallHeader, name 
 	case methods[name.GetMethod()] == nil:
 		err = c.unknownMethod(name)
 	default:
-		reply, err = c.server.call(ctx, methods[name.GetMethod()], f)
+		reply, err = c.call(ctx, methods[name.GetMethod()], f)
 	}
 	switch {
 	case err == nil:

@@ -1,11 +1,16 @@
 package rpc
 
-import "google.golang.org/grpc/metadata"
+import (
+	"time"
+
+	"google.golang.org/grpc/metadata"
+)
 
 const (
 	managersKey = "bobbin-managers"
 	leaderKey   = "bobbin-leader"
 	servingKey  = "bobbin-serving"
+	quietKey    = "bobbin-quiet"
 )
 
 // View is what a manager tells its callers of the cluster, in headers and trailers.
@@ -13,6 +18,8 @@ type View struct {
 	Managers []string // Their addresses.
 	Leader   string   // Its address, if known.
 	Serving  bool     // Whether the sender leads, and took the call.
+	// Quiet is how long a caller should bear the leader's silence before it pings. Zero leaves that to the caller.
+	Quiet time.Duration
 }
 
 // Metadata encodes the view.
@@ -20,6 +27,9 @@ func (v View) Metadata() metadata.MD {
 	md := metadata.MD{managersKey: v.Managers, leaderKey: {v.Leader}}
 	if v.Serving {
 		md[servingKey] = []string{"1"}
+	}
+	if v.Quiet > 0 {
+		md[quietKey] = []string{v.Quiet.String()}
 	}
 	return md
 }
@@ -29,6 +39,9 @@ func ReadView(md metadata.MD) View {
 	v := View{Managers: md[managersKey], Serving: len(md[servingKey]) > 0}
 	if leader := md[leaderKey]; len(leader) > 0 {
 		v.Leader = leader[0]
+	}
+	if quiet := md[quietKey]; len(quiet) > 0 {
+		v.Quiet, _ = time.ParseDuration(quiet[0])
 	}
 	return v
 }

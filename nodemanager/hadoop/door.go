@@ -57,6 +57,7 @@ func (d Door) identify(ctx context.Context, identifier []byte) ([]byte, context.
 	if proto.Unmarshal(identifier, claims) != nil || claims.GetContainerId() == "" {
 		return nil, nil, hadoopipc.ErrForeignToken
 	}
+	ctx = hadoopipc.WithCaller(ctx, "user "+claims.GetUser())
 	return hadoopipc.Password(key.Sign(claims)), context.WithValue(ctx, callerKey{}, claims.GetApplicationId()), nil
 }
 

@@ -73,7 +73,7 @@ func New(config Config) *Service {
 }
 
 // Register adds the services to a server. Calls other than Peer's must carry the leader's term.
-func (s *Service) Register(server *grpc.Server) {
+func (s *Service) Register(server grpc.ServiceRegistrar) {
 	api.RegisterClusterServer(server, s)
 	api.RegisterUsersServer(server, s)
 	api.RegisterPeerServer(server, s)

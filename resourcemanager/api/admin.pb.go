@@ -1483,7 +1483,7 @@ const file_resourcemanager_api_admin_proto_rawDesc = "" +
 	"\x06object\x18\x06 \x01(\tR\x06object\x12\x16\n" +
 	"\x06detail\x18\a \x01(\tR\x06detail\x12\x18\n" +
 	"\aoutcome\x18\b \x01(\tR\aoutcome\x12\x14\n" +
-	"\x05error\x18\t \x01(\tR\x05error2\xaa\x05\n" +
+	"\x05error\x18\t \x01(\tR\x05error2\xe2\x05\n" +
 	"\aCluster\x12J\n" +
 	"\x0fCreateJoinToken\x12!.bobbin.v1.CreateJoinTokenRequest\x1a\x14.bobbin.v1.JoinToken\x127\n" +
 	"\x04Join\x12\x16.bobbin.v1.JoinRequest\x1a\x17.bobbin.v1.JoinResponse\x12C\n" +
@@ -1493,16 +1493,18 @@ const file_resourcemanager_api_admin_proto_rawDesc = "" +
 	"\rRemoveManager\x12\x19.bobbin.v1.ManagerRequest\x1a\x16.google.protobuf.Empty\x12G\n" +
 	"\x12TransferLeadership\x12\x19.bobbin.v1.ManagerRequest\x1a\x16.google.protobuf.Empty\x12G\n" +
 	"\fListManagers\x12\x16.google.protobuf.Empty\x1a\x1f.bobbin.v1.ListManagersResponse\x12E\n" +
-	"\vListTargets\x12\x16.google.protobuf.Empty\x1a\x1e.bobbin.v1.ListTargetsResponse\x124\n" +
+	"\vListTargets\x12\x16.google.protobuf.Empty\x1a\x1e.bobbin.v1.ListTargetsResponse\x126\n" +
+	"\x04Ping\x12\x16.google.protobuf.Empty\x1a\x16.google.protobuf.Empty\x124\n" +
 	"\x06Backup\x12\x16.google.protobuf.Empty\x1a\x10.bobbin.v1.Chunk0\x01\x12>\n" +
 	"\tListAudit\x12\x17.bobbin.v1.AuditRequest\x1a\x18.bobbin.v1.AuditResponse2\xd0\x01\n" +
 	"\x05Users\x12@\n" +
 	"\aAddUser\x12\x19.bobbin.v1.AddUserRequest\x1a\x1a.bobbin.v1.AddUserResponse\x12A\n" +
 	"\tListUsers\x12\x16.google.protobuf.Empty\x1a\x1c.bobbin.v1.ListUsersResponse\x12B\n" +
 	"\n" +
-	"RevokeUser\x12\x1c.bobbin.v1.RevokeUserRequest\x1a\x16.google.protobuf.Empty2\xf3\x02\n" +
+	"RevokeUser\x12\x1c.bobbin.v1.RevokeUserRequest\x1a\x16.google.protobuf.Empty2\xb4\x03\n" +
 	"\x04Peer\x126\n" +
-	"\bDescribe\x12\x16.google.protobuf.Empty\x1a\x12.bobbin.v1.Manager\x12<\n" +
+	"\bDescribe\x12\x16.google.protobuf.Empty\x1a\x12.bobbin.v1.Manager\x12?\n" +
+	"\tReadClock\x12\x16.google.protobuf.Empty\x1a\x1a.google.protobuf.Timestamp\x12<\n" +
 	"\x05Fetch\x12\x1b.bobbin.v1.PeerFetchRequest\x1a\x16.google.protobuf.Empty\x126\n" +
 	"\x04Read\x12\x1a.bobbin.v1.PeerReadRequest\x1a\x10.bobbin.v1.Chunk0\x01\x12@\n" +
 	"\aCatchUp\x12\x19.bobbin.v1.CatchUpRequest\x1a\x1a.bobbin.v1.CatchUpResponse\x12;\n" +
@@ -1568,38 +1570,42 @@ var file_resourcemanager_api_admin_proto_depIdxs = []int32{
 	6,  // 14: bobbin.v1.Cluster.TransferLeadership:input_type -> bobbin.v1.ManagerRequest
 	25, // 15: bobbin.v1.Cluster.ListManagers:input_type -> google.protobuf.Empty
 	25, // 16: bobbin.v1.Cluster.ListTargets:input_type -> google.protobuf.Empty
-	25, // 17: bobbin.v1.Cluster.Backup:input_type -> google.protobuf.Empty
-	20, // 18: bobbin.v1.Cluster.ListAudit:input_type -> bobbin.v1.AuditRequest
-	12, // 19: bobbin.v1.Users.AddUser:input_type -> bobbin.v1.AddUserRequest
-	25, // 20: bobbin.v1.Users.ListUsers:input_type -> google.protobuf.Empty
-	15, // 21: bobbin.v1.Users.RevokeUser:input_type -> bobbin.v1.RevokeUserRequest
-	25, // 22: bobbin.v1.Peer.Describe:input_type -> google.protobuf.Empty
-	16, // 23: bobbin.v1.Peer.Fetch:input_type -> bobbin.v1.PeerFetchRequest
-	17, // 24: bobbin.v1.Peer.Read:input_type -> bobbin.v1.PeerReadRequest
-	18, // 25: bobbin.v1.Peer.CatchUp:input_type -> bobbin.v1.CatchUpRequest
-	6,  // 26: bobbin.v1.Peer.Retire:input_type -> bobbin.v1.ManagerRequest
-	20, // 27: bobbin.v1.Peer.ReadAudit:input_type -> bobbin.v1.AuditRequest
-	2,  // 28: bobbin.v1.Cluster.CreateJoinToken:output_type -> bobbin.v1.JoinToken
-	4,  // 29: bobbin.v1.Cluster.Join:output_type -> bobbin.v1.JoinResponse
-	4,  // 30: bobbin.v1.Cluster.RenewCertificate:output_type -> bobbin.v1.JoinResponse
-	25, // 31: bobbin.v1.Cluster.AddManager:output_type -> google.protobuf.Empty
-	25, // 32: bobbin.v1.Cluster.RemoveManager:output_type -> google.protobuf.Empty
-	25, // 33: bobbin.v1.Cluster.TransferLeadership:output_type -> google.protobuf.Empty
-	8,  // 34: bobbin.v1.Cluster.ListManagers:output_type -> bobbin.v1.ListManagersResponse
-	10, // 35: bobbin.v1.Cluster.ListTargets:output_type -> bobbin.v1.ListTargetsResponse
-	0,  // 36: bobbin.v1.Cluster.Backup:output_type -> bobbin.v1.Chunk
-	21, // 37: bobbin.v1.Cluster.ListAudit:output_type -> bobbin.v1.AuditResponse
-	13, // 38: bobbin.v1.Users.AddUser:output_type -> bobbin.v1.AddUserResponse
-	14, // 39: bobbin.v1.Users.ListUsers:output_type -> bobbin.v1.ListUsersResponse
-	25, // 40: bobbin.v1.Users.RevokeUser:output_type -> google.protobuf.Empty
-	7,  // 41: bobbin.v1.Peer.Describe:output_type -> bobbin.v1.Manager
-	25, // 42: bobbin.v1.Peer.Fetch:output_type -> google.protobuf.Empty
-	0,  // 43: bobbin.v1.Peer.Read:output_type -> bobbin.v1.Chunk
-	19, // 44: bobbin.v1.Peer.CatchUp:output_type -> bobbin.v1.CatchUpResponse
-	25, // 45: bobbin.v1.Peer.Retire:output_type -> google.protobuf.Empty
-	21, // 46: bobbin.v1.Peer.ReadAudit:output_type -> bobbin.v1.AuditResponse
-	28, // [28:47] is the sub-list for method output_type
-	9,  // [9:28] is the sub-list for method input_type
+	25, // 17: bobbin.v1.Cluster.Ping:input_type -> google.protobuf.Empty
+	25, // 18: bobbin.v1.Cluster.Backup:input_type -> google.protobuf.Empty
+	20, // 19: bobbin.v1.Cluster.ListAudit:input_type -> bobbin.v1.AuditRequest
+	12, // 20: bobbin.v1.Users.AddUser:input_type -> bobbin.v1.AddUserRequest
+	25, // 21: bobbin.v1.Users.ListUsers:input_type -> google.protobuf.Empty
+	15, // 22: bobbin.v1.Users.RevokeUser:input_type -> bobbin.v1.RevokeUserRequest
+	25, // 23: bobbin.v1.Peer.Describe:input_type -> google.protobuf.Empty
+	25, // 24: bobbin.v1.Peer.ReadClock:input_type -> google.protobuf.Empty
+	16, // 25: bobbin.v1.Peer.Fetch:input_type -> bobbin.v1.PeerFetchRequest
+	17, // 26: bobbin.v1.Peer.Read:input_type -> bobbin.v1.PeerReadRequest
+	18, // 27: bobbin.v1.Peer.CatchUp:input_type -> bobbin.v1.CatchUpRequest
+	6,  // 28: bobbin.v1.Peer.Retire:input_type -> bobbin.v1.ManagerRequest
+	20, // 29: bobbin.v1.Peer.ReadAudit:input_type -> bobbin.v1.AuditRequest
+	2,  // 30: bobbin.v1.Cluster.CreateJoinToken:output_type -> bobbin.v1.JoinToken
+	4,  // 31: bobbin.v1.Cluster.Join:output_type -> bobbin.v1.JoinResponse
+	4,  // 32: bobbin.v1.Cluster.RenewCertificate:output_type -> bobbin.v1.JoinResponse
+	25, // 33: bobbin.v1.Cluster.AddManager:output_type -> google.protobuf.Empty
+	25, // 34: bobbin.v1.Cluster.RemoveManager:output_type -> google.protobuf.Empty
+	25, // 35: bobbin.v1.Cluster.TransferLeadership:output_type -> google.protobuf.Empty
+	8,  // 36: bobbin.v1.Cluster.ListManagers:output_type -> bobbin.v1.ListManagersResponse
+	10, // 37: bobbin.v1.Cluster.ListTargets:output_type -> bobbin.v1.ListTargetsResponse
+	25, // 38: bobbin.v1.Cluster.Ping:output_type -> google.protobuf.Empty
+	0,  // 39: bobbin.v1.Cluster.Backup:output_type -> bobbin.v1.Chunk
+	21, // 40: bobbin.v1.Cluster.ListAudit:output_type -> bobbin.v1.AuditResponse
+	13, // 41: bobbin.v1.Users.AddUser:output_type -> bobbin.v1.AddUserResponse
+	14, // 42: bobbin.v1.Users.ListUsers:output_type -> bobbin.v1.ListUsersResponse
+	25, // 43: bobbin.v1.Users.RevokeUser:output_type -> google.protobuf.Empty
+	7,  // 44: bobbin.v1.Peer.Describe:output_type -> bobbin.v1.Manager
+	24, // 45: bobbin.v1.Peer.ReadClock:output_type -> google.protobuf.Timestamp
+	25, // 46: bobbin.v1.Peer.Fetch:output_type -> google.protobuf.Empty
+	0,  // 47: bobbin.v1.Peer.Read:output_type -> bobbin.v1.Chunk
+	19, // 48: bobbin.v1.Peer.CatchUp:output_type -> bobbin.v1.CatchUpResponse
+	25, // 49: bobbin.v1.Peer.Retire:output_type -> google.protobuf.Empty
+	21, // 50: bobbin.v1.Peer.ReadAudit:output_type -> bobbin.v1.AuditResponse
+	30, // [30:51] is the sub-list for method output_type
+	9,  // [9:30] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name

@@ -12,6 +12,7 @@ import (
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
 	emptypb "google.golang.org/protobuf/types/known/emptypb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 )
 
 // This is a compile-time assertion to ensure that this generated file
@@ -28,6 +29,7 @@ const (
 	Cluster_TransferLeadership_FullMethodName = "/bobbin.v1.Cluster/TransferLeadership"
 	Cluster_ListManagers_FullMethodName       = "/bobbin.v1.Cluster/ListManagers"
 	Cluster_ListTargets_FullMethodName        = "/bobbin.v1.Cluster/ListTargets"
+	Cluster_Ping_FullMethodName               = "/bobbin.v1.Cluster/Ping"
 	Cluster_Backup_FullMethodName             = "/bobbin.v1.Cluster/Backup"
 	Cluster_ListAudit_FullMethodName          = "/bobbin.v1.Cluster/ListAudit"
 )
@@ -55,6 +57,8 @@ type ClusterClient interface {
 	ListManagers(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*ListManagersResponse, error)
 	// ListTargets says what Prometheus should scrape. It is the only call that a monitor may make.
 	ListTargets(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*ListTargetsResponse, error)
+	// Ping does nothing. Like every call it is answered by the leader alone.
+	Ping(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	// Backup streams a tar file of the state, the artifacts and the cluster's keys.
 	Backup(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error)
 	// ListAudit merges the audit logs of the managers that are up.
@@ -149,6 +153,16 @@ func (c *clusterClient) ListTargets(ctx context.Context, in *emptypb.Empty, opts
 	return out, nil
 }
 
+func (c *clusterClient) Ping(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Cluster_Ping_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterClient) Backup(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[0], Cluster_Backup_FullMethodName, cOpts...)
@@ -201,6 +215,8 @@ type ClusterServer interface {
 	ListManagers(context.Context, *emptypb.Empty) (*ListManagersResponse, error)
 	// ListTargets says what Prometheus should scrape. It is the only call that a monitor may make.
 	ListTargets(context.Context, *emptypb.Empty) (*ListTargetsResponse, error)
+	// Ping does nothing. Like every call it is answered by the leader alone.
+	Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error)
 	// Backup streams a tar file of the state, the artifacts and the cluster's keys.
 	Backup(*emptypb.Empty, grpc.ServerStreamingServer[Chunk]) error
 	// ListAudit merges the audit logs of the managers that are up.
@@ -238,6 +254,9 @@ func (UnimplementedClusterServer) ListManagers(context.Context, *emptypb.Empty) 
 }
 func (UnimplementedClusterServer) ListTargets(context.Context, *emptypb.Empty) (*ListTargetsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTargets not implemented")
+}
+func (UnimplementedClusterServer) Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
 }
 func (UnimplementedClusterServer) Backup(*emptypb.Empty, grpc.ServerStreamingServer[Chunk]) error {
 	return status.Error(codes.Unimplemented, "method Backup not implemented")
@@ -410,6 +429,24 @@ func _Cluster_ListTargets_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_Ping_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Ping(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Ping_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Ping(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Cluster_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(emptypb.Empty)
 	if err := stream.RecvMsg(m); err != nil {
@@ -477,6 +514,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListTargets",
 			Handler:    _Cluster_ListTargets_Handler,
+		},
+		{
+			MethodName: "Ping",
+			Handler:    _Cluster_Ping_Handler,
 		},
 		{
 			MethodName: "ListAudit",
@@ -679,6 +720,7 @@ var Users_ServiceDesc = grpc.ServiceDesc{
 
 const (
 	Peer_Describe_FullMethodName  = "/bobbin.v1.Peer/Describe"
+	Peer_ReadClock_FullMethodName = "/bobbin.v1.Peer/ReadClock"
 	Peer_Fetch_FullMethodName     = "/bobbin.v1.Peer/Fetch"
 	Peer_Read_FullMethodName      = "/bobbin.v1.Peer/Read"
 	Peer_CatchUp_FullMethodName   = "/bobbin.v1.Peer/CatchUp"
@@ -693,6 +735,7 @@ const (
 // Peer is what managers ask of each other. Every manager answers, leader or not.
 type PeerClient interface {
 	Describe(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Manager, error)
+	ReadClock(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*timestamppb.Timestamp, error)
 	// Fetch returns once the manager has an artifact on its disk.
 	Fetch(ctx context.Context, in *PeerFetchRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	Read(ctx context.Context, in *PeerReadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error)
@@ -716,6 +759,16 @@ func (c *peerClient) Describe(ctx context.Context, in *emptypb.Empty, opts ...gr
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Manager)
 	err := c.cc.Invoke(ctx, Peer_Describe_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerClient) ReadClock(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*timestamppb.Timestamp, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(timestamppb.Timestamp)
+	err := c.cc.Invoke(ctx, Peer_ReadClock_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -788,6 +841,7 @@ func (c *peerClient) ReadAudit(ctx context.Context, in *AuditRequest, opts ...gr
 // Peer is what managers ask of each other. Every manager answers, leader or not.
 type PeerServer interface {
 	Describe(context.Context, *emptypb.Empty) (*Manager, error)
+	ReadClock(context.Context, *emptypb.Empty) (*timestamppb.Timestamp, error)
 	// Fetch returns once the manager has an artifact on its disk.
 	Fetch(context.Context, *PeerFetchRequest) (*emptypb.Empty, error)
 	Read(*PeerReadRequest, grpc.ServerStreamingServer[Chunk]) error
@@ -809,6 +863,9 @@ type UnimplementedPeerServer struct{}
 
 func (UnimplementedPeerServer) Describe(context.Context, *emptypb.Empty) (*Manager, error) {
 	return nil, status.Error(codes.Unimplemented, "method Describe not implemented")
+}
+func (UnimplementedPeerServer) ReadClock(context.Context, *emptypb.Empty) (*timestamppb.Timestamp, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadClock not implemented")
 }
 func (UnimplementedPeerServer) Fetch(context.Context, *PeerFetchRequest) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Fetch not implemented")
@@ -860,6 +917,24 @@ func _Peer_Describe_Handler(srv interface{}, ctx context.Context, dec func(inter
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(PeerServer).Describe(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Peer_ReadClock_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).ReadClock(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_ReadClock_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).ReadClock(ctx, req.(*emptypb.Empty))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -957,6 +1032,10 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Describe",
 			Handler:    _Peer_Describe_Handler,
+		},
+		{
+			MethodName: "ReadClock",
+			Handler:    _Peer_ReadClock_Handler,
 		},
 		{
 			MethodName: "Fetch",

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// MaxArtifactBytes bounds one artifact.
+const MaxArtifactBytes = 8 << 30
+
 // Limits on what a master may send.
 const (
 	MaxAskID           = 1<<16 - 1

@@ -30,7 +30,8 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // NodeManager is served by every node. Each request carries a token that the
-// resource manager signed, which is the caller's whole credential.
+// resource manager signed, which is the caller's whole credential. One of its tokens must also be
+// in the header bobbin-node-token, which the node checks before it reads the request.
 type NodeManagerClient interface {
 	// StartContainers returns once the containers are accepted. What goes wrong later, such as
 	// a missing program, is reported as the container's Exit. Repeating a start is harmless.
@@ -105,7 +106,8 @@ type NodeManager_ReadLogsClient = grpc.ServerStreamingClient[LogChunk]
 // for forward compatibility.
 //
 // NodeManager is served by every node. Each request carries a token that the
-// resource manager signed, which is the caller's whole credential.
+// resource manager signed, which is the caller's whole credential. One of its tokens must also be
+// in the header bobbin-node-token, which the node checks before it reads the request.
 type NodeManagerServer interface {
 	// StartContainers returns once the containers are accepted. What goes wrong later, such as
 	// a missing program, is reported as the container's Exit. Repeating a start is harmless.

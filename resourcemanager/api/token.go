@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -9,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -45,6 +48,18 @@ func (k TokenKey) Verify(token string) (*TokenClaims, error) {
 		return nil, ErrBadToken
 	}
 	return claims, nil
+}
+
+const nodeTokenHeader = "bobbin-node-token" //nolint:gosec // The name of a header.
+
+// WithNodeToken puts one of a request's tokens in its headers, without which a node does not read the request.
+func WithNodeToken(ctx context.Context, token string) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, nodeTokenHeader, token)
+}
+
+// NodeToken returns the token in an incoming call's headers, if there is one.
+func NodeToken(ctx context.Context) string {
+	return cmp.Or(metadata.ValueFromIncomingContext(ctx, nodeTokenHeader)...)
 }
 
 // PeekToken returns what a token states, unchecked, or nil if it is no token.

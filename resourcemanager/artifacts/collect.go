@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// MaxBytes bounds one artifact.
-	MaxBytes = 8 << 30
 	maxCount = 200_000
 
 	longestGrace     = 30 * time.Minute

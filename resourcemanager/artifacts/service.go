@@ -19,7 +19,7 @@ import (
 
 // Register adds the Artifacts service to a server whose calls carry the leader's term.
 // isCurrent tells whether an attempt may still act for its application's owner.
-func (k *Keeper) Register(server *grpc.Server, isCurrent func(attempt string) bool) {
+func (k *Keeper) Register(server grpc.ServiceRegistrar, isCurrent func(attempt string) bool) {
 	api.RegisterArtifactsServer(server, &service{keeper: k, isCurrent: isCurrent})
 }
 
@@ -66,8 +66,8 @@ func (s *service) Upload(stream grpc.ClientStreamingServer[api.UploadRequest, em
 	if err := checkHash(hash); err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
-	if size < 0 || size > MaxBytes {
-		return status.Errorf(codes.InvalidArgument, "it is %s, and an artifact may be at most %s", units.FormatSize(size), units.FormatSize(MaxBytes))
+	if size < 0 || size > api.MaxArtifactBytes {
+		return status.Errorf(codes.InvalidArgument, "it is %s, and an artifact may be at most %s", units.FormatSize(size), units.FormatSize(api.MaxArtifactBytes))
 	}
 	defer k.incoming.Add(-size)
 	if err := k.makeRoom(ctx, size, k.incoming.Add(size)); err != nil {

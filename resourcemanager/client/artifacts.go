@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
+	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -31,6 +32,8 @@ func (c *Client) Upload(ctx context.Context, path string) (Artifact, error) {
 	// Opening a named pipe would block, so look first.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return Artifact{}, fmt.Errorf("%s is not a regular file", path)
+	} else if err == nil && info.Size() > api.MaxArtifactBytes { // Before it is hashed, which takes long.
+		return Artifact{}, fmt.Errorf("%s is %s, and an artifact may be at most %s", path, units.FormatSize(info.Size()), units.FormatSize(api.MaxArtifactBytes))
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -17,9 +17,10 @@ import (
 
 const (
 	// nodePatience is how long a call waits for a node manager, which may be restarting.
-	nodePatience  = 30 * time.Second
-	nodePause     = 50 * time.Millisecond
-	startsPerCall = 256
+	nodePatience     = 30 * time.Second
+	nodePause        = 50 * time.Millisecond
+	startsPerCall    = 256
+	specBytesPerCall = rpc.MaxRequestBytes / 4
 )
 
 // NodeClient calls the cluster's node managers, over one connection to each. It is safe for concurrent use.
@@ -48,7 +49,7 @@ func (n *NodeClient) call(ctx context.Context, grant *api.Grant, try func(contex
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, nodePatience)
+	ctx, cancel := context.WithTimeout(api.WithNodeToken(ctx, grant.GetToken()), nodePatience)
 	defer cancel()
 	for {
 		if err = try(ctx, node); err == nil {
@@ -87,12 +88,26 @@ func (n *NodeClient) Start(ctx context.Context, launches ...Launch) []error {
 	errs := make([]error, len(launches))
 	var calls sync.WaitGroup
 	for _, indexes := range byNode {
-		for batch := range slices.Chunk(indexes, startsPerCall) {
+		for _, batch := range batches(launches, indexes) {
 			calls.Go(func() { n.startBatch(ctx, launches, batch, errs) })
 		}
 	}
 	calls.Wait()
 	return errs
+}
+
+// batches splits one node's launches into calls. A spec travels once for each run of launches that share it.
+func batches(launches []Launch, indexes []int) (all [][]int) {
+	var begin, bytes int
+	for position, i := range indexes {
+		if position == begin || launches[i].Spec != launches[indexes[position-1]].Spec {
+			bytes += proto.Size(launches[i].Spec)
+		}
+		if end := position + 1; end == len(indexes) || end-begin == startsPerCall || bytes > specBytesPerCall {
+			all, begin, bytes = append(all, indexes[begin:end]), end, 0
+		}
+	}
+	return all
 }
 
 func (n *NodeClient) startBatch(ctx context.Context, launches []Launch, batch []int, errs []error) {
@@ -105,14 +120,14 @@ func (n *NodeClient) startBatch(ctx context.Context, launches []Launch, batch []
 		request.Starts = append(request.Starts, start)
 	}
 	var response *api.StartContainersResponse
-	first := launches[batch[0]].Grant
-	err := n.call(ctx, first, func(ctx context.Context, node api.NodeManagerClient) (err error) {
+	newest := launches[batch[len(batch)-1]].Grant // Earlier ones may date from before the node was lost.
+	err := n.call(ctx, newest, func(ctx context.Context, node api.NodeManagerClient) (err error) {
 		response, err = node.StartContainers(ctx, request)
 		return err
 	})
 	for position, i := range batch {
 		if errs[i] = err; position < len(response.GetRefusals()) && response.GetRefusals()[position] != "" {
-			errs[i] = fmt.Errorf("node %s refused the container: %s", first.GetNodeId(), response.GetRefusals()[position])
+			errs[i] = fmt.Errorf("node %s refused the container: %s", newest.GetNodeId(), response.GetRefusals()[position])
 		}
 	}
 }

@@ -109,6 +109,7 @@ func (c *Client) try(ctx context.Context, address string, call Call, s *search) 
 	defer cancel()
 	conn := &observedConn{manager: m, client: c}
 	began := time.Now()
+	defer c.watch(m)()
 	err = call(callCtx, conn)
 	if err != nil && ctx.Err() != nil {
 		return true, ctx.Err()

@@ -80,7 +80,7 @@ func (n *NodeClient) ListLogs(ctx context.Context, access *api.NodeLogAccess) ([
 	}
 	ctx, cancel := context.WithTimeout(ctx, lastReadPatience)
 	defer cancel()
-	response, err := node.ListLogs(ctx, &api.ListLogsRequest{Token: access.GetToken()})
+	response, err := node.ListLogs(api.WithNodeToken(ctx, access.GetToken()), &api.ListLogsRequest{Token: access.GetToken()})
 	return response.GetContainerIds(), rpc.Plain(err)
 }
 
@@ -93,7 +93,7 @@ func (n *NodeClient) ReadLogs(ctx context.Context, access *api.NodeLogAccess, cu
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := node.ReadLogs(ctx, &api.ReadLogsRequest{
+	stream, err := node.ReadLogs(api.WithNodeToken(ctx, access.GetToken()), &api.ReadLogsRequest{
 		Token: access.GetToken(), ContainerId: cursor.Container, StdoutOffset: cursor.stdout, StderrOffset: cursor.stderr, Follow: follow,
 	})
 	for err == nil {

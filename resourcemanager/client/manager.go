@@ -33,6 +33,7 @@ type manager struct {
 	conn    *grpc.ClientConn
 	// failure is why the connection last failed to open, which gRPC tells only as text.
 	failure atomic.Pointer[error]
+	vigil   vigil
 }
 
 func (c *Client) manager(address string) (*manager, error) {
@@ -64,6 +65,8 @@ func (m *manager) dial(ctx context.Context, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		m.failure.Store(&failed.Err)
+	} else if err == nil {
+		m.vigil.socket.Store(&conn)
 	}
 	return conn, err
 }
@@ -96,8 +99,9 @@ func (n notingCredentials) ClientHandshake(ctx context.Context, name string, raw
 	conn, info, err := n.TransportCredentials.ClientHandshake(ctx, name, raw)
 	if err != nil {
 		n.manager.failure.Store(&err)
+		return conn, info, err
 	}
-	return conn, info, err
+	return heardConn{conn, &n.manager.vigil}, info, nil
 }
 
 // observedConn reads what managers say of the cluster alongside their replies.
@@ -131,6 +135,7 @@ func (o *observedConn) observe(md metadata.MD) {
 	}
 	if view.Serving {
 		o.served.Store(true)
+		o.manager.vigil.advised.Store(int64(view.Quiet))
 	}
 	if news := o.client.learn(o.manager.address, view); news && o.client.config.OnNewManager != nil {
 		o.client.config.OnNewManager(view.Managers)

@@ -101,7 +101,7 @@ func (d *Door) identify(ctx context.Context, identifier []byte) ([]byte, context
 		return nil, nil, hadoopipc.ErrForeignToken
 	}
 	bearer := claims.Token(key)
-	return hadoopipc.Password(bearer), context.WithValue(ctx, bearerKey{}, bearer), nil
+	return hadoopipc.Password(bearer), context.WithValue(hadoopipc.WithCaller(ctx, claims.Principal().Account()), bearerKey{}, bearer), nil
 }
 
 // The classes of exception that clients tell apart.

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
-	"github.com/bobbin-cluster/bobbin/internal/inject"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/leader"
 )
@@ -103,7 +102,7 @@ func (lp *loop) decide() error {
 		}
 		clear(batch)
 		batch = batch[:0]
-		wake.Reset(f.Wake.Sub(inject.Now()))
+		wake.Reset(f.Wake.Sub(lp.term.Now()))
 		if f.Empty() && len(f.replies) == 0 {
 			<-lp.slots
 		} else {
@@ -114,7 +113,7 @@ func (lp *loop) decide() error {
 
 func (lp *loop) round(batch []event) (f flight, err error) {
 	f.began = time.Now()
-	lp.leader.Begin(inject.Now())
+	lp.leader.Begin(lp.term.Now())
 	for _, e := range batch {
 		if !e.read {
 			e.run(lp.leader)

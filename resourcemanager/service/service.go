@@ -29,6 +29,8 @@ type Term interface {
 	Propose(entry []byte) (wait func() error)
 	// Verify fails unless a quorum still follows this leader.
 	Verify(context.Context) error
+	// Now is the time by which the leader works.
+	Now() time.Time
 }
 
 // Config is what a Service needs from its daemon.

@@ -31,6 +31,7 @@ type heldLog struct {
 
 func (h *heldLog) Context() context.Context     { return h.ctx }
 func (h *heldLog) Verify(context.Context) error { return nil }
+func (h *heldLog) Now() time.Time               { return time.Now() }
 
 func (h *heldLog) Propose(entry []byte) func() error {
 	h.proposals <- entry

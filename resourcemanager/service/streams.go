@@ -119,6 +119,11 @@ func listen[In, Out any](ctx context.Context, lp *loop, stream Stream[In, Out], 
 		case err != nil:
 		case first:
 			_, err = call(ctx, lp, false, func(l *leader.Leader) (struct{}, error) { return struct{}{}, d.first(l, message) })
+		case rpc.Heavy(ctx):
+			_, err = call(ctx, lp, false, func(l *leader.Leader) (none struct{}, _ error) {
+				d.later(l, message)
+				return none, nil
+			})
 		default:
 			err = lp.post(ctx, event{run: func(l *leader.Leader) { d.later(l, message) }})
 		}

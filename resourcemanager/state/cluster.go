@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 	"iter"
+	"time"
 
 	"github.com/tidwall/btree"
 
@@ -139,6 +140,9 @@ func (c *Cluster) Do(op *statepb.Op) {
 
 // Epoch counts the leaders so far.
 func (c *Cluster) Epoch() uint32 { return c.epoch }
+
+// Time is that of the latest command.
+func (c *Cluster) Time() time.Time { return time.UnixMilli(c.nowMs) }
 
 // Queues returns the text of the queue file, which is empty until one is applied.
 func (c *Cluster) Queues() []byte { return c.queues }
