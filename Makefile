@@ -27,8 +27,17 @@ test-soak: ## Five minutes of submits on a slow disk, with no change of leader; 
 	go test -count=1 -tags soak -run Soak -v -timeout 10m ./resourcemanager
 
 CHAOS ?= -duration 1m
-test-chaos: ## Jobs on real daemons amid faults; needs root, iproute2 and nftables
+test-chaos: ## Jobs on real daemons amid faults; needs root, iproute2 and nftables. CHAOS='-duration 30m -spark' adds Spark
+	$(if $(filter -spark,$(CHAOS)),internal/compat/clients/install.sh spark)
 	go test -count=1 -tags chaos -v -timeout 0 -run Chaos ./internal/chaos $(CHAOS)
+
+.PHONY: test-scenarios
+test-scenarios: ## A wrong clock, a silent leader and a long outage, each at the worst moment; needs the same
+	go test -count=1 -tags chaos -v -run Scenarios ./internal/chaos
+
+.PHONY: test-overload
+test-overload: ## Every limit, with those that take an idle machine to reach
+	go test -count=1 -tags soak -v -run Overload ./internal/e2e
 
 test-endurance: ## 20,000 short applications, over which the daemons' use must level off; needs the same
 	go test -count=1 -tags chaos -v -timeout 0 -run Endurance ./internal/chaos

@@ -5,6 +5,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -21,7 +22,12 @@ import (
 func TestChaos(t *testing.T) {
 	t.Log("-seed", *seed)
 	c := newCluster(t)
-	sentinel := c.postSentinel()
+	began := time.Now()
+	sentinel := c.postSentinel(*duration + 30*time.Minute)
+	var sparkJob func(*rand.Rand) job
+	if *spark {
+		sparkJob = c.sparkJobs()
+	}
 	h := &history{began: time.Now(), calls: map[string][]porcupine.Operation{}}
 
 	ctx, cancel := context.WithTimeout(t.Context(), *duration)
@@ -36,13 +42,18 @@ func TestChaos(t *testing.T) {
 		func(r *rand.Rand) {
 			(&nemesis{c, r}).torment(ctx, "node", nodeFaults, func() *machine { return pick(r, c.nodes) }, func() {})
 		},
-		func(r *rand.Rand) { c.work(ctx, r, datasetJob) },
-		func(r *rand.Rand) { c.work(ctx, r, datasetJob) },
-		func(r *rand.Rand) { c.work(ctx, r, arrayJob) },
+		func(r *rand.Rand) { c.work(ctx, r, c.datasetJob) },
+		func(r *rand.Rand) { c.work(ctx, r, c.datasetJob) },
+		func(r *rand.Rand) { c.work(ctx, r, c.arrayJob) },
 		func(r *rand.Rand) { h.submitAndKill(ctx, c.connect(), r) },
 		func(r *rand.Rand) { h.submitAndKill(ctx, c.connect(), r) },
 		func(r *rand.Rand) { h.watch(ctx, c.connect(), r) },
 		func(r *rand.Rand) { h.watch(ctx, c.connect(), r) },
+		func(r *rand.Rand) {
+			if *spark {
+				c.work(ctx, r, sparkJob)
+			}
+		},
 	} {
 		actors.Go(func() { act(rand.New(rand.NewPCG(*seed, uint64(i)))) })
 	}
@@ -51,22 +62,23 @@ func TestChaos(t *testing.T) {
 	defer c.logCounts()
 	c.awaitNodes()
 	h.check(c)
-	c.relieve(sentinel)
+	c.relieve(sentinel, began)
 	c.awaitEmpty()
 	for _, m := range c.machines() {
 		if log, _ := os.ReadFile(m.logPath()); strings.Contains(string(log), "\ngoroutine ") {
 			t.Errorf("%s has panicked", m.name)
 		}
 	}
-	if c.counts["dataset jobs that gave the right answer"] == 0 || c.counts["arrays that gave the right answer"] == 0 {
+	if c.counts["dataset jobs that gave the right answer"] == 0 || c.counts["arrays that gave the right answer"] == 0 ||
+		*spark && c.counts["Spark jobs that gave the right answer"] == 0 {
 		t.Error("a cluster that finishes nothing proves nothing")
 	}
 }
 
 // postSentinel starts a master on the steady node, and returns its report.
-func (c *cluster) postSentinel() (app *api.Application) {
+func (c *cluster) postSentinel(lifetime time.Duration) (app *api.Application) {
 	response, err := c.admin.Submit(c.t.Context(), &api.ApplicationSpec{
-		Name: "sentinel", MasterLabels: []string{"steady"},
+		Name: "sentinel", MasterLabels: []string{"steady"}, LifetimeMs: lifetime.Milliseconds(),
 		Master: &api.ContainerTemplate{Size: api.NewResources(1, 256<<20), Launch: &api.LaunchSpec{Argv: []string{program("sentinel")}}},
 	})
 	c.must(err)
@@ -80,12 +92,15 @@ func (c *cluster) postSentinel() (app *api.Application) {
 	return app
 }
 
-// relieve checks that the sentinel is still its first process, and kills it.
-func (c *cluster) relieve(before *api.Application) {
+// relieve checks that the sentinel is still its first process, kills it, and checks its bill.
+func (c *cluster) relieve(before *api.Application, began time.Time) {
 	after, err := c.admin.Kill(c.t.Context(), before.Id)
 	c.must(err)
 	if len(after.Attempts) != 1 || !strings.HasPrefix(after.Diagnostics, "killed by") {
 		c.t.Errorf("failovers and restarts of its node manager disturbed the sentinel: %v", after)
+	}
+	if billed, lived := after.Usage.GetCoreSeconds(), time.Since(began).Seconds(); math.Abs(billed-lived) > 600 || math.Abs(float64(after.FinishedMs-time.Now().UnixMilli())) > 600_000 {
+		c.t.Errorf("the sentinel had a core for %.0f s, and a wrong clock shows in its record: %v", lived, after)
 	}
 }
 

@@ -61,7 +61,7 @@ func newCluster(t *testing.T, nodeFlags ...string) *cluster {
 	for i := range 3 {
 		m := c.newMachine(fmt.Sprint("rm", i+1), 11+i)
 		place := []string{"--dir", m.dir(), "--name", m.name, "--host", m.address}
-		m.args, c.managers = append([]string{"resourcemanager"}, place...), append(c.managers, m)
+		m.args, c.managers = append([]string{"resourcemanager", "--hadoop-listen", m.address + ":8032"}, place...), append(c.managers, m)
 		t.Cleanup(m.kill)
 		if i > 0 {
 			c.join(m, "manager")
@@ -83,6 +83,10 @@ func newCluster(t *testing.T, nodeFlags ...string) *cluster {
 func (c *cluster) addNode(name string, number int, flags ...string) *machine {
 	m := c.newMachine(name, number)
 	m.args = append([]string{"nodemanager", "--dir", m.dir(), "--name", name, "--host", m.address, "--memory", "8g", "--map-user", "admin=root"}, flags...)
+	m.args = append(m.args, "--hadoop-listen", m.address+":8041")
+	for _, variable := range c.javaEnv(m.address) {
+		m.args = append(m.args, "--env", variable)
+	}
 	c.t.Cleanup(func() {
 		m.kill()
 		if err := run(c.bobbin(context.Background(), "nodemanager", "clean", "--dir", m.dir())); err != nil {
@@ -111,7 +115,11 @@ func (c *cluster) connect() *client.Client {
 }
 
 func (c *cluster) bobbin(ctx context.Context, args ...string) *exec.Cmd {
-	command := exec.CommandContext(ctx, program("bobbin"), args...)
+	return c.command(ctx, program("bobbin"), args...)
+}
+
+func (c *cluster) command(ctx context.Context, name string, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, name, args...)
 	command.Dir, command.Env, command.WaitDelay = c.dir, c.env, 10*time.Second
 	return command
 }

@@ -16,6 +16,7 @@ var (
 	duration  = flag.Duration("duration", time.Minute, "how long to make faults")
 	seed      = flag.Uint64("seed", uint64(time.Now().UnixNano()), "picks the faults, though not their exact moments")
 	only      = flag.String("faults", "", "a regular expression for the names of the faults to make")
+	spark     = flag.Bool("spark", false, "run Spark jobs too, with what internal/compat/clients/install.sh has installed")
 	programs  = flag.String("programs", "", "a folder with bobbin, deal and sentinel already built with the chaos tag")
 	sandboxed = flag.Bool("sandboxed", false, "set by the test itself")
 )

@@ -18,6 +18,7 @@ public class SparkJobs {
         case "held" -> System.out.println("held " + shuffle(context, part[1]));
         case "sql" -> System.out.println("sql " + spark.sql(
             "select k, sum(id) from (select id, id % 3 k from range(1000)) group by k order by k").collectAsList());
+        case "deal" -> deal(context, part[1].split(",", 2));
         case "await" -> await(part[1]);
         case "echo" -> System.out.println("echo " + part[1]);
         default -> throw new IllegalArgumentException("no such step: " + step);
@@ -37,6 +38,20 @@ public class SparkJobs {
           }
           return sum;
         }).collectAsMap());
+  }
+
+  /** Sends the numbers below a count through two slow shuffles, and writes what arrives to a file. */
+  static void deal(JavaSparkContext context, String[] countAndFile) throws java.io.IOException {
+    List<Integer> numbers = IntStream.range(0, Integer.parseInt(countAndFile[0])).boxed().collect(Collectors.toList());
+    List<String> lines = context.parallelize(numbers, 6).map(SparkJobs::slowly).repartition(6).map(SparkJobs::slowly)
+        .groupBy(n -> n % 97, 4).flatMap(group -> group._2().iterator()).map(SparkJobs::slowly).map(String::valueOf).collect();
+    Path draft = Files.write(Path.of(countAndFile[1] + "." + UUID.randomUUID()), lines);
+    Files.move(draft, Path.of(countAndFile[1]), StandardCopyOption.ATOMIC_MOVE);
+  }
+
+  static int slowly(int n) throws InterruptedException {
+    Thread.sleep(3);
+    return n;
   }
 
   static void await(String file) throws InterruptedException {

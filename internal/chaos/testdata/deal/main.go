@@ -1,7 +1,9 @@
 // Deal shuffles the numbers below N twice, slowly, and saves them in OUT. However they are
 // dealt, each must come out exactly once.
 //
-//	deal steady|random N OUT
+//	deal steady|random N OUT [GATE]
+//
+// With a gate, it then makes that file, and returns once the file is gone.
 package main
 
 import (
@@ -51,6 +53,12 @@ func main() {
 		numbers, err := strconv.Atoi(os.Args[2])
 		if err == nil {
 			_, err = deal.Run(c, args{os.Args[1] == "random", numbers, os.Args[3]})
+		}
+		if err == nil && len(os.Args) > 4 {
+			for err = os.WriteFile(os.Args[4], nil, 0o644); err == nil; _, err = os.Stat(os.Args[4]) {
+				time.Sleep(50 * time.Millisecond)
+			}
+			return nil
 		}
 		return err
 	})
