@@ -10,8 +10,11 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/bobbin-cluster/bobbin/internal/testbrowser"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
 var screenshots = flag.String("screenshots", "", "a folder in which to save a picture of each page")
@@ -60,7 +63,7 @@ func TestBrowserShowsAndControlsTheCluster(t *testing.T) {
 	running := newestApplication(c).ID
 	c.MustRun("run", "--deploy-mode", "cluster", "--detach", "--queue", "etl", "--name", "nightly", "--array", "1-9", "--", "sleep", "600")
 
-	v.see("applications", "applications", markup, "deal numbers", "queue etl")
+	v.see("applications", "applications", markup, "deal numbers", "queue etl", "task 0 failed 4 times")
 	v.Type("/deal")
 	testcluster.Eventually(t, "the search has narrowed the list", func() bool { return v.Eval(`document.querySelectorAll("tbody tr").length`) == "1" })
 	v.Type("\t\t\r")
@@ -87,6 +90,35 @@ func TestBrowserShowsAndControlsTheCluster(t *testing.T) {
 	}
 	v.press("Sign out")
 	v.Await("not signed in")
+}
+
+func TestBrowserPagesThroughTenThousandApplications(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{})
+	admin := c.Client()
+	var submits errgroup.Group
+	submits.SetLimit(64)
+	for i := range 10_000 {
+		submits.Go(func() error {
+			submitted, err := admin.Submit(t.Context(), &api.ApplicationSpec{Name: fmt.Sprintf("job-%04d", i)})
+			if err == nil && i < 9_990 {
+				_, err = admin.Kill(t.Context(), submitted.GetApplicationId())
+			}
+			return err
+		})
+	}
+	if err := submits.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	v := signInBrowser(t, c)
+	v.see("overview-crowded", "", "2 more")
+	v.see("applications-crowded", "applications", "1–50 of 10,000")
+	v.press("Next")
+	v.Await("51–100 of 10,000")
+	v.Type("/job-0042")
+	v.Await("job-0042")
+	t.Log("the listings took, in ms:", v.Eval(`performance.getEntriesByType("resource").filter((r) => r.name.includes("/apps?")).map((r) => Math.round(r.duration)).join(" ")`))
+	c.Kill("rm1")
+	v.Await("does not answer")
 }
 
 func TestBrowserKeepsAnApplicationsPagesToThemselves(t *testing.T) {

@@ -6,7 +6,9 @@ if (key) {
 }
 
 export async function request(path, options = {}) {
-  const answer = await fetch(path, { ...options, headers: { Authorization: `Bearer ${localStorage.key}` } });
+  const answer = await fetch(path, { ...options, headers: { Authorization: `Bearer ${localStorage.key}` } }).catch((error) => {
+    throw error.name === "AbortError" ? error : new Error("This resource manager does not answer, so the page is out of date. Wait for it, or run \"bobbin ui\" for a link to another.");
+  });
   if (answer.status === 401) throw new Error('You are not signed in. Run "bobbin ui", and open the link that it prints.');
   if (!answer.ok) throw new Error((await answer.json()).RemoteException.message);
   return answer;

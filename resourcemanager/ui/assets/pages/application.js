@@ -4,7 +4,7 @@ import { badge, card, faint, h, meter, show, table, tile } from "../dom.js";
 import { duration, moment, room, size } from "../format.js";
 import { digest } from "../history.js";
 import { logViewer } from "../logs.js";
-import { ended } from "./applications.js";
+import { ended, queueOf } from "./applications.js";
 
 // A long application shows its latest part.
 const most = { stages: 60, tasks: 3000, failures: 20, containers: 100 };
@@ -59,13 +59,15 @@ export default function application({ id, signal, act }) {
         app.trackingUI === "ApplicationMaster" && h("a", { href: `/proxy/${app.id}/`, target: "_blank", rel: "noopener" }, "Its own pages"),
         !ended(app) && h("button", { class: "danger", onclick: () => act(`Kill ${app.name}?`, () => put(`${path}/state`, { state: "KILLED" })) }, "Kill")),
       h("div", { class: "tiles" },
-        tile("User", app.user, faint(`in queue ${app.queue}`)),
+        tile("User", app.user, faint(`in queue ${queueOf(app)}`)),
         tile("Time", duration(app.elapsedTime), faint(`submitted ${moment(app.startedTime)}`)),
-        tile("Containers", Math.max(app.runningContainers, 0), faint(`${app.pendingContainers} more wanted`)),
+        ended(app)
+          ? tile("Exit code", app.exitCode ?? "–", faint(`ended ${moment(app.finishedTime)}`))
+          : tile("Containers", app.runningContainers, faint(`${app.pendingContainers} more wanted`)),
         tile("Core-seconds", app.vcoreSeconds.toLocaleString(), faint(`${Math.round(app.memorySeconds / 1024).toLocaleString()} GiB-seconds`))),
       card("", h("pre", { class: app.state === "FAILED" ? "failure" : app.waitingReason && "reason" }, why.join("\n"))),
       work(digest(log, app.stages)));
-    show(below, containers.length > 0 && card("Containers", table(containers.slice(-most.containers), {
+    show(below, containers.length > 0 && card("Containers", table(containers.slice(-most.containers).sort((a, b) => a.id.localeCompare(b.id)), {
       Container: (c) => h("code", {}, c.id),
       Role: (c) => c.role,
       Node: (c) => c.node,

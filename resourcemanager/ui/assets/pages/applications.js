@@ -4,11 +4,16 @@ import { MiB, duration, moment, room } from "../format.js";
 
 export const ended = (app) => app.finishedTime > 0;
 
+// The API gives YARN's path; every other page, and the command line, the name alone.
+export const queueOf = (app) => app.queue.replace(/^root\./, "");
+
+const cause = (app) => app.state === "FAILED" && h("small", { class: "failure" }, app.diagnostics.split("\n")[0].slice(0, 200));
+
 export const applicationTable = (apps, whenEmpty) => table(apps, {
   Application: (a) => [h("a", { href: `#/applications/${a.id}` }, a.name || a.id), faint(a.id)],
-  State: (a) => [badge(a.state), a.waitingReason && h("small", { class: "reason" }, a.waitingReason)],
+  State: (a) => [badge(a.state), a.waitingReason && h("small", { class: "reason" }, a.waitingReason), cause(a)],
   User: (a) => a.user,
-  Queue: (a) => a.queue,
+  Queue: queueOf,
   Progress: (a) => a.state === "RUNNING" && [meter(a.progress / 100, { tone: "busy" }), faint(room({ cores: a.allocatedVCores, memoryBytes: a.allocatedMB * MiB }))],
   Submitted: (a) => h("time", {}, moment(a.startedTime)),
   Time: (a) => h("time", {}, duration(a.elapsedTime)),

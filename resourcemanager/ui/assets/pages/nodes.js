@@ -20,7 +20,7 @@ export default function nodes({ refresh, act }) {
 
   async function update() {
     const all = (await get("/nodes")).nodes.node ?? [];
-    const words = (n) => [n.id, n.nodeHostName, n.rack, n.bobbinState, n.nodeLabels].join(" ").toLowerCase();
+    const words = (n) => [n.id, n.nodeHostName, n.rack, n.bobbinState, n.version, n.nodeLabels].join(" ").toLowerCase();
     const found = all.filter((n) => words(n).includes(search.value.toLowerCase()));
     show(region, card("", table(found.slice(offset, offset + pageSize), {
       Node: (n) => [n.id, faint([n.nodeHostName, n.rack, ...n.nodeLabels ?? []].filter(Boolean).join(" · "))],
@@ -29,6 +29,7 @@ export default function nodes({ refresh, act }) {
       Memory: (n) => [meter(n.usedMemoryMB / n.totalResource.memory), faint(`${size(n.usedMemoryMB * MiB)} of ${size(n.totalResource.memory * MiB)}`)],
       Containers: (n) => n.numContainers,
       Isolation: (n) => n.isolation,
+      Version: (n) => faint(n.version),
       Action: control,
     }, all.length ? "No node matches." : "No node has joined yet. Start one with bobbin nodemanager.")), pager(found.length, offset, go));
   }
