@@ -41,7 +41,7 @@ func TestDeployByTheManual(t *testing.T) {
 	}
 	p.await(`count(up{role="driver"} == 1) == 2 and count(bobbin_driver_running_tasks == 1) == 2`)
 	naps := napping(hosts)
-	if t.Log(naps); strings.Count(naps, "/system.slice/") != 2 || !strings.Contains(naps, "/bobbin-n") {
+	if t.Log(naps); len(delegated.FindAllString(naps, -1)) != 2 {
 		t.Error("the containers are not in the node managers' cgroups")
 	}
 
@@ -101,6 +101,9 @@ func repair(t *testing.T, hosts map[string]*host) {
 	m4.run("scp m1:.config/bobbin/profile.yaml .; sed -i '/- m[23]:/d; s/m1:/m4:/' profile.yaml")
 	m4.await("bobbin --profile profile.yaml cluster status | grep 'm4 *leader' && bobbin --profile profile.yaml app list | grep ' pi '")
 }
+
+// delegated matches a container's cgroup. On v2, systemd before 254 cannot keep it within the unit.
+var delegated = regexp.MustCompile(`(/bobbin-nodemanager\.service|0::/system\.slice)/bobbin-n\d-\w+/container_`)
 
 // napping lists the sleeping tasks: their hosts, process ids, accounts and cgroups.
 func napping(hosts map[string]*host) (list string) {

@@ -5,9 +5,11 @@
 set -eu
 name=$1 scratch=$2
 if [ $$ != 1 ]; then
+	exec unshare --pid --fork --kill-child --mount-proc --net --uts --ipc "$0" "$@"
+elif [ $# -gt 2 ]; then
 	shift 2
-	for group; do echo $$ >"$group/cgroup.procs"; done
-	exec unshare --pid --fork --kill-child --mount-proc --net --uts --ipc --cgroup "$0" "$name" "$scratch"
+	for group; do echo 0 >"$group/cgroup.procs"; done
+	exec unshare --cgroup "$0" "$name" "$scratch"
 fi
 
 cgroups=$(grep ' cgroup2\? ' /proc/mounts)
