@@ -110,7 +110,7 @@ func TestBrowserPagesThroughTenThousandApplications(t *testing.T) {
 		t.Fatal(err)
 	}
 	v := signInBrowser(t, c)
-	v.see("overview-crowded", "", "2 more")
+	v.see("overview-crowded", "", "2 more", "has yet to register")
 	v.see("applications-crowded", "applications", "1–50 of 10,000")
 	v.press("Next")
 	v.Await("51–100 of 10,000")

@@ -7,11 +7,16 @@ export const ended = (app) => app.finishedTime > 0;
 // The API gives YARN's path; every other page, and the command line, the name alone.
 export const queueOf = (app) => app.queue.replace(/^root\./, "");
 
-const cause = (app) => app.state === "FAILED" && h("small", { class: "failure" }, app.diagnostics.split("\n")[0].slice(0, 200));
+function cause(app) {
+  if (app.state === "FAILED") return h("small", { class: "failure" }, app.diagnostics.split("\n")[0].slice(0, 200));
+  const awaitsMaster = app.state === "ACCEPTED" && app.unmanagedApplication;
+  const reason = app.waitingReason ?? (awaitsMaster && "its master, which runs outside the cluster, has yet to register");
+  return reason && h("small", { class: "reason" }, reason);
+}
 
 export const applicationTable = (apps, whenEmpty) => table(apps, {
   Application: (a) => [h("a", { href: `#/applications/${a.id}` }, a.name || a.id), faint(a.id)],
-  State: (a) => [badge(a.state), a.waitingReason && h("small", { class: "reason" }, a.waitingReason), cause(a)],
+  State: (a) => [badge(a.state), cause(a)],
   User: (a) => a.user,
   Queue: queueOf,
   Progress: (a) => a.state === "RUNNING" && [meter(a.progress / 100, { tone: "busy" }), faint(room({ cores: a.allocatedVCores, memoryBytes: a.allocatedMB * MiB }))],
