@@ -93,6 +93,8 @@ func (p Policy) own(name string) (Account, error) {
 	switch {
 	case p.Self.UID != 0 && (target == p.Self.Name || mapped && uid == strconv.Itoa(p.Self.UID)):
 		return p.Self, nil
+	case p.Self.UID != 0 && mapped:
+		return Account{}, fmt.Errorf("--map-user %s=%s needs a node manager that is root, and this one runs as %s", name, target, p.Self.Name)
 	case p.Self.UID != 0:
 		return Account{}, fmt.Errorf("user %s is not trusted (see --trust) by the node manager, which runs as %s", name, p.Self.Name)
 	case numeric && mapped:

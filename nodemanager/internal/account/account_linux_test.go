@@ -23,7 +23,7 @@ func TestWhoRunsAsWhom(t *testing.T) {
 		{Policy{Self: ann}, "bob", "not trusted"},
 		{Policy{Self: ann, Trusted: []string{"bob"}}, "bob", "1500"},
 		{Policy{Self: ann, Mapped: map[string]string{"admin": "ann"}}, "admin", "1500"},
-		{Policy{Self: ann, Mapped: map[string]string{"admin": "root"}, Trusted: []string{anyone}}, "admin", "not trusted"},
+		{Policy{Self: ann, Mapped: map[string]string{"admin": "root"}, Trusted: []string{anyone}}, "admin", "needs a node manager that is root"},
 	} {
 		account, err := c.policy.Resolve(c.user)
 		if err == nil && strconv.Itoa(account.UID) != c.want || err != nil && (len(c.want) < 6 || !strings.Contains(err.Error(), c.want)) {
