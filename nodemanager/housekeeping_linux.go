@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -108,10 +109,8 @@ func (n *node) archive(ctx context.Context, id string) (err error) {
 			n.metrics.archiveFailures.Inc()
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, pause) != nil {
 			return err
-		case <-time.After(pause):
 		}
 	}
 }

@@ -229,11 +229,11 @@ func (n *node) releaseGroups() {
 }
 
 // services prepares the shuffle service for a container that asks for it.
-func (n *node) services(claims *api.TokenClaims, spec *api.LaunchSpec, owner account.Account) (map[string]string, error) {
+func (n *node) services(claims *api.TokenClaims, spec *api.LaunchSpec, owner account.Account, onDisk string) (map[string]string, error) {
 	secret, wanted := spec.GetServiceData()[api.ShuffleService]
 	if !wanted {
 		return map[string]string{}, nil
 	}
-	dir, err := n.shuffle.Admit(claims.GetApplicationId(), apptls.Secret(secret), owner)
+	dir, err := n.shuffle.Admit(claims.GetApplicationId(), apptls.Secret(secret), owner, onDisk)
 	return map[string]string{api.EnvShuffleAddress: n.info.GetShuffleAddress(), api.EnvShuffleDir: dir}, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/lifecycle"
 	"github.com/bobbin-cluster/bobbin/internal/proc"
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 	"github.com/bobbin-cluster/bobbin/internal/tree"
 	"github.com/bobbin-cluster/bobbin/nodemanager/internal/supervisor"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -206,10 +207,8 @@ func (c *container) persist(step func() error) error {
 		} else if !errors.Is(err, syscall.EBUSY) || pause > 3*time.Second {
 			return err
 		}
-		select {
-		case <-c.m.ctx.Done():
+		if sleep.For(c.m.ctx, pause) != nil {
 			return err
-		case <-time.After(pause):
 		}
 	}
 }

@@ -44,7 +44,7 @@ type Config struct {
 	Files *localize.Cache
 	Logs  *logs.Store
 	// Services prepares the node's services for a container that has service data, and returns variables for it.
-	Services func(*api.TokenClaims, *api.LaunchSpec, account.Account) (map[string]string, error)
+	Services func(_ *api.TokenClaims, _ *api.LaunchSpec, owner account.Account, onDisk string) (map[string]string, error)
 	Observer Observer
 	Log      *slog.Logger
 }

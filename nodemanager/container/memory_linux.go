@@ -6,6 +6,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/lifecycle"
 	"github.com/bobbin-cluster/bobbin/internal/proc"
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -15,12 +16,7 @@ func (m *Manager) watchMemory() {
 	if m.Group.IsZero() {
 		interval = 200 * time.Millisecond
 	}
-	for pause := interval; ; {
-		select {
-		case <-m.ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pause := interval; sleep.For(m.ctx, pause) == nil; {
 		began := time.Now()
 		table := sync.OnceValue(proc.Scan)
 		for _, c := range m.all() {

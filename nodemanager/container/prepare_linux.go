@@ -114,7 +114,7 @@ func (c *container) environment(owner account.Account) (map[string]string, error
 	if len(c.Spec.GetServiceData()) == 0 {
 		return env, nil
 	}
-	services, err := c.m.Services(c.Claims, c.Spec, owner)
+	services, err := c.m.Services(c.Claims, c.Spec, owner, filepath.Dir(c.Dir))
 	if errors.As(err, new(*os.PathError)) {
 		return nil, nodeError{err}
 	}

@@ -15,7 +15,7 @@ func Example() {
 	defer os.RemoveAll(dir)
 	disks := disk.NewSet([]string{dir + "/disk"}, 0)
 	service, _ := shuffle.Open(dir+"/records", disks)
-	_, _ = service.Admit("application_1_0001", apptls.NewSecret(), account.Current())
+	_, _ = service.Admit("application_1_0001", apptls.NewSecret(), account.Current(), disks.Pick())
 
 	restarted, _ := shuffle.Open(dir+"/records", disks)
 	fmt.Println(restarted.Applications())

@@ -14,13 +14,13 @@ func TestVersion1OfATenantsRecordOpensWhole(t *testing.T) {
 	service, err := Open(fixture.Open(t, "tenant-v1", func(dir string) {
 		service, err := Open(dir, disks)
 		must(t, err)
-		_, err = service.Admit("ours", "our secret", account.Current())
+		_, err = service.Admit("ours", "our secret", account.Current(), disks.Pick())
 		must(t, err)
 	}), disks)
 	must(t, err)
 	identity, err := apptls.NewIdentity("our secret")
 	must(t, err)
-	if got := service.tenants[identity.Name()]; got == nil || got.Application != "ours" || got.Dir == "" {
+	if got := service.tenants[identity.Name()]; got == nil || got.Application != "ours" || got.Secret != "our secret" {
 		t.Errorf("the tenants are %+v", service.tenants)
 	}
 }

@@ -35,11 +35,11 @@ type Service struct {
 	tenants map[string]*tenant // by TLS server name
 }
 
-// tenant is one application attempt. Its record is a file named like its TLS server name.
+// tenant is one application attempt. Its record is a file named like its TLS server name,
+// and it may have a folder of that name on each disk.
 type tenant struct {
 	Application string        `json:"application"`
 	Secret      apptls.Secret `json:"secret"`
-	Dir         string        `json:"dir"`
 	UID         int           `json:"uid"`
 
 	identity *apptls.Identity
@@ -93,35 +93,49 @@ func (s *Service) removeStrayFolders() {
 	}
 }
 
-// Admit starts serving the holders of a secret, and returns the folder for their files.
-func (s *Service) Admit(application string, secret apptls.Secret, owner account.Account) (string, error) {
+// Admit starts serving the holders of a secret, and returns the folder for their files on one of the disks.
+func (s *Service) Admit(application string, secret apptls.Secret, owner account.Account, onDisk string) (string, error) {
 	identity, err := apptls.NewIdentity(secret)
 	if err != nil {
 		return "", err
 	}
-	name := identity.Name()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t := s.tenants[name]; t != nil && t.Application == application {
-		return t.Dir, nil
-	} else if t != nil {
+	t := s.tenants[identity.Name()]
+	if t == nil {
+		t = &tenant{application, secret, owner.UID, identity}
+		if err := s.add(t); err != nil {
+			return "", err
+		}
+	} else if t.Application != application {
 		return "", errors.New("its shuffle secret belongs to another application")
-	} else if len(s.tenantsOf(application)) >= maxTenantsPerApplication {
-		return "", fmt.Errorf("its application has more than %d shuffle secrets", maxTenantsPerApplication)
 	}
-	t := &tenant{application, secret, filepath.Join(s.disks.Pick(), folderPrefix+name), owner.UID, identity}
+	dir := t.folder(onDisk)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	return dir, owner.Give(dir)
+}
+
+func (s *Service) add(t *tenant) error {
+	if len(s.tenantsOf(t.Application)) >= maxTenantsPerApplication {
+		return fmt.Errorf("its application has more than %d shuffle secrets", maxTenantsPerApplication)
+	}
 	record, err := ondisk.Encode(recordVersion, t)
-	if err == nil {
-		err = os.MkdirAll(t.Dir, 0o700)
-	}
-	if err == nil {
-		err = errors.Join(owner.Give(t.Dir), os.WriteFile(filepath.Join(s.dir, name), record, 0o600))
-	}
 	if err != nil {
-		return "", errors.Join(err, s.erase(name, t))
+		return err
 	}
-	s.tenants[name] = t
-	return t.Dir, nil
+	if err := os.WriteFile(s.recordPath(t), record, 0o600); err != nil {
+		return errors.Join(err, os.RemoveAll(s.recordPath(t)))
+	}
+	s.tenants[t.identity.Name()] = t
+	return nil
+}
+
+func (s *Service) recordPath(t *tenant) string { return filepath.Join(s.dir, t.identity.Name()) }
+
+func (t *tenant) folder(onDisk string) string {
+	return filepath.Join(onDisk, folderPrefix+t.identity.Name())
 }
 
 func (s *Service) tenantsOf(application string) map[string]*tenant {
@@ -152,14 +166,13 @@ func (s *Service) Remove(application string) (err error) {
 		delete(s.tenants, name)
 	}
 	s.mu.Unlock()
-	for name, t := range leaving {
-		err = errors.Join(err, s.erase(name, t))
+	for _, t := range leaving {
+		for _, dir := range s.disks.Dirs() {
+			err = errors.Join(err, tree.Remove(t.folder(dir)))
+		}
+		err = errors.Join(err, os.RemoveAll(s.recordPath(t)))
 	}
 	return err
-}
-
-func (s *Service) erase(name string, t *tenant) error {
-	return errors.Join(tree.Remove(t.Dir), os.RemoveAll(filepath.Join(s.dir, name)))
 }
 
 // Serve answers fetches until ctx ends.
@@ -171,28 +184,42 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) {
 		if t == nil {
 			return blocks.Application{}, false
 		}
-		return blocks.Application{Identity: t.identity, Open: t.open}, true
+		open := func(executor, name string) (*os.File, error) { return s.open(t, filepath.Join(executor, name)) }
+		return blocks.Application{Identity: t.identity, Open: open}, true
 	})
 }
 
-// open treats the folder as hostile, since the tenant's account owns it: no link leads out of
+// open looks on every disk, bad ones too, since a full disk can still be read.
+func (s *Service) open(t *tenant, path string) (_ *os.File, err error) {
+	for _, dir := range s.disks.Dirs() {
+		found, failure := openOwned(t.folder(dir), path, t.UID)
+		if failure == nil {
+			return found, nil
+		} else if err == nil || errors.Is(err, os.ErrNotExist) {
+			err = failure
+		}
+	}
+	return nil, err
+}
+
+// openOwned treats the folder as hostile, since the tenant's account owns it: no link leads out of
 // it, a pipe cannot block us, and a hard link to someone else's file is refused.
-func (t *tenant) open(executor, name string) (*os.File, error) {
-	root, err := os.OpenRoot(t.Dir)
+func openOwned(dir, path string, uid int) (*os.File, error) {
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	file, err := root.OpenFile(filepath.Join(executor, name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	info, err := file.Stat()
 	if err == nil {
-		if stat, ok := info.Sys().(*syscall.Stat_t); ok && info.Mode().IsRegular() && int(stat.Uid) == t.UID {
+		if stat, ok := info.Sys().(*syscall.Stat_t); ok && info.Mode().IsRegular() && int(stat.Uid) == uid {
 			return file, nil
 		}
-		err = fmt.Errorf("%s is not a plain file of the application's account", name)
+		err = fmt.Errorf("%s is not a plain file of the application's account", path)
 	}
 	return nil, errors.Join(err, file.Close())
 }

@@ -27,7 +27,7 @@ func TestMapOutputsOutliveTheirExecutorAndAreServedToTheirApplicationAlone(t *te
 			must(t, os.Chmod(file, 0o644))
 		}
 
-		n.start()
+		n.start("--disk", n.shared+"/a", "--disk", n.shared+"/b")
 		executor := func(a *application, secret apptls.Secret, command string) *container {
 			spec := script(`cd $BOBBIN_SHUFFLE_DIR && pwd && ` + command)
 			spec.ServiceData = map[string][]byte{api.ShuffleService: []byte(secret)}
@@ -46,6 +46,11 @@ func TestMapOutputsOutliveTheirExecutorAndAreServedToTheirApplicationAlone(t *te
 		ann, bob := n.submitAs("ann"), n.submitAs("bob")
 		hers, his := apptls.NewSecret(), apptls.NewSecret()
 		dir := strings.TrimSpace(executor(ann, hers, "mkdir 1 && cp "+made+"/* 1").output())
+		// Each executor writes to its container's disk, so they spread, and none is sent to a bad one.
+		other := strings.TrimSpace(executor(ann, hers, "mkdir 5 && cp "+made+"/* 5").output())
+		if other == dir {
+			t.Error("both executors wrote to", dir)
+		}
 		// He cannot have the daemon read them for him, through a link to the folder or to each file, nor hold it up with a pipe.
 		links := `ln -s ` + dir + `/1 2 && mkdir 3 4 && for f in $(ls ` + made + `); do ln -s ` + dir + `/1/$f 3/$f && mkfifo 4/$f; done`
 		executor(bob, his, links).output()
@@ -53,7 +58,7 @@ func TestMapOutputsOutliveTheirExecutorAndAreServedToTheirApplicationAlone(t *te
 
 		n.end(syscall.SIGKILL)
 		n.restart()
-		if got := fetch(hers, "1"); got != "record" {
+		if got := fetch(hers, "1") + fetch(hers, "5"); got != "recordrecord" {
 			t.Errorf("its own application fetched %q", got)
 		}
 		if got := fetch(apptls.NewSecret(), "1") + fetch(his, "1") + fetch(his, "2") + fetch(his, "3") + fetch(his, "4"); got != "" {
@@ -61,8 +66,8 @@ func TestMapOutputsOutliveTheirExecutorAndAreServedToTheirApplicationAlone(t *te
 		}
 		ann.finish()
 		testcluster.Eventually(t, "the removal of the outputs", func() bool {
-			_, err := os.Stat(dir)
-			return err != nil && fetch(hers, "1") == ""
+			left, _ := filepath.Glob(n.shared + "/[ab]/*/" + filepath.Base(dir))
+			return len(left) == 0 && fetch(hers, "1") == ""
 		})
 	})
 }
