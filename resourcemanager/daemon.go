@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
+	"log/slog"
 	"net"
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -23,6 +22,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/resourcemanager/audit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/hadoop"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/service"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
 )
 
@@ -56,31 +56,27 @@ func Run(ctx context.Context, config Config) error {
 	return err
 }
 
-// settle returns the place to run in, given what was asked for this time.
-func (f *folder) settle(asked Place) (Place, error) {
-	place, err := asked.or(f.Place).complete()
-	switch {
-	case err != nil:
-		return place, err
-	case f.Standing == removed:
-		return place, fmt.Errorf("%w: to join again, delete %s and pass --join", ErrRemoved, f.dir)
-	case place.Name != f.Place.Name || f.Standing == member && place.Address() != f.Place.Address():
-		return place, fmt.Errorf("%s belongs to %s at %s: to rename or move a manager, remove it and join a new one", f.dir, f.Place.Name, f.Place.Address())
-	}
-	f.Place = place
-	return place, nil
-}
-
+// daemon holds the parts of a manager.
 type daemon struct {
-	environment
+	config   Config
 	folder   *folder
+	log      *slog.Logger
 	registry *prometheus.Registry
 	peers    *rpc.Pool
-	admin    *admin.Service
-	core     *core
-	gate     *gate
-	hadoop   *hadoop.Door
-	audit    *audit.Log
+
+	// The log, and the two states that it feeds.
+	replica    *replica.Replica
+	cluster    *state.Machine
+	clusterLog *replica.Log[error]
+	ledger     *state.Admin
+
+	// What answers calls, behind the gate.
+	gate      *gate
+	service   *service.Service
+	admin     *admin.Service
+	artifacts *artifacts.Keeper
+	hadoop    *hadoop.Door
+	audit     *audit.Log
 
 	// Set by run.
 	httpURL string
@@ -91,29 +87,32 @@ type daemon struct {
 
 // assemble makes the parts of a manager, and starts none of them.
 func assemble(config Config, f *folder) (*daemon, error) {
-	d := &daemon{folder: f, registry: httpd.NewRegistry(), peers: rpc.NewPool(f.identity.ClientConfig(auth.RoleManager))}
-	d.environment = environment{config: config, log: config.Log, metrics: d.registry, ledger: state.NewAdmin(), authority: f.identity.Authority.Certificate}
+	d := &daemon{
+		config: config, folder: f, log: config.Log, registry: httpd.NewRegistry(), peers: rpc.NewPool(f.identity.ClientConfig(auth.RoleManager)),
+		cluster: state.NewMachine(), ledger: state.NewAdmin(),
+	}
 	d.replica = replica.New(replica.Config{
 		Dir: filepath.Join(f.dir, raftFolder), Identity: f.identity, Address: config.Address(), Lineage: f.Lineage,
 		Log: d.log, Metrics: d.registry, BeforeWrite: config.beforeWrite,
 	})
 	ledgerLog := replica.Attach(d.replica, "admin", d.ledger)
+	d.clusterLog = replica.Attach(d.replica, "applications", d.cluster)
 	store, err := artifacts.OpenStore(filepath.Join(f.dir, artifactsFolder))
 	if err != nil {
 		return nil, err
 	}
 	d.artifacts = artifacts.NewKeeper(artifacts.Config{
 		Address: config.Address(), Store: store, State: d.ledger, Ledger: ledgerLog, Replica: d.replica, Peers: d.peers,
-		Policy: config.artifactPolicy(), InUse: func() map[string]bool { return d.core.artifactsInUse() }, Log: d.log, Metrics: d.registry,
+		Policy: config.artifactPolicy(), InUse: func() map[string]bool { return d.cluster.Fork().ArtifactsInUse() }, Log: d.log, Metrics: d.registry,
 	})
 	d.audit = audit.New(f.dir, config.Name, d.log, d.registry)
 	d.gate = &gate{replica: d.replica, key: d.signingKey}
-	d.core = newCore(d.environment, func(ctx context.Context) (int, iter.Seq[time.Time]) { return d.admin.Clocks(ctx) })
+	d.service = service.New(service.Config{Log: d.log, Metrics: d.registry, ClaimArtifacts: d.artifacts.Claim})
 	d.admin = admin.New(admin.Config{
 		Identity: f.identity, Lineage: f.Lineage, HTTP: func() string { return d.httpURL }, ScratchDir: f.dir,
 		CertificateLifetime: config.CertificateLifetime, Audit: d.audit,
 		State: d.ledger, Ledger: ledgerLog, Replica: d.replica, Artifacts: d.artifacts, Peers: d.peers, Log: d.log,
-		NodeTargets: d.core.service.NodeTargets, DriverTargets: d.core.service.DriverTargets,
+		NodeTargets: d.service.NodeTargets, DriverTargets: d.service.DriverTargets,
 		OnManagerAdded: d.gate.interruptAll, OnCredentialVoided: d.gate.interruptUser, OnRetired: d.retire,
 	})
 	d.gate.check = d.admin.Check
@@ -192,21 +191,10 @@ func (d *daemon) run(parent context.Context) (err error) {
 func (d *daemon) newServer() *rpc.Guard {
 	server := rpc.NewGuard(d.replica.Credentials(), d.gate.identify, slices.Concat(d.gate.options(), d.audit.Options())...)
 	d.admin.Register(server)
-	d.artifacts.Register(server, d.core.machine.AttemptIsCurrent)
-	d.core.service.Register(server)
+	d.artifacts.Register(server, d.cluster.AttemptIsCurrent)
+	d.service.Register(server)
 	d.gate.learn(server)
 	return server
-}
-
-func (d *daemon) lead(term *replica.Term) {
-	var duties sync.WaitGroup
-	defer duties.Wait()
-	ctx, stop := context.WithCancel(term.Context())
-	defer stop()
-	duties.Go(func() { d.admin.Promote(ctx) })
-	duties.Go(func() { d.artifacts.Collect(ctx) })
-	d.gate.term.Store(term)
-	d.core.lead(term)
 }
 
 func (d *daemon) ready() error {

@@ -111,3 +111,18 @@ func unmake(dir string, wasMissing bool) error {
 	}
 	return err
 }
+
+// settle returns the place to run in, given what was asked for this time.
+func (f *folder) settle(asked Place) (Place, error) {
+	place, err := asked.or(f.Place).complete()
+	switch {
+	case err != nil:
+		return place, err
+	case f.Standing == removed:
+		return place, fmt.Errorf("%w: to join again, delete %s and pass --join", ErrRemoved, f.dir)
+	case place.Name != f.Place.Name || f.Standing == member && place.Address() != f.Place.Address():
+		return place, fmt.Errorf("%s belongs to %s at %s: to rename or move a manager, remove it and join a new one", f.dir, f.Place.Name, f.Place.Address())
+	}
+	f.Place = place
+	return place, nil
+}

@@ -13,7 +13,7 @@ import (
 // newHadoopDoor puts Hadoop's calls through the same gate as native ones.
 func (d *daemon) newHadoopDoor() *hadoop.Door {
 	return hadoop.New(hadoop.Config{
-		Service: d.core.service, Key: d.signingKey, AttemptToken: d.attemptToken, Log: d.log, Audit: d.audit,
+		Service: d.service, Key: d.signingKey, AttemptToken: d.attemptToken, Log: d.log, Audit: d.audit,
 		Enter: func(ctx context.Context, bearer string, call func(context.Context) error) error {
 			return d.gate.route(metadata.NewIncomingContext(ctx, metadata.Pairs("authorization", bearer)), "hadoop", call)
 		},

@@ -29,14 +29,14 @@ type web struct {
 func (d *daemon) newWeb(main, proxied *net.TCPAddr) *web {
 	w := &web{router: httpd.NewRouter(d.registry, d.ready), pool: &gateway.Pool{
 		Cluster: func() client.Config {
-			return client.Config{Addresses: append([]string{d.config.Address()}, addressesOf(d.replica)...), Authority: d.authority}
+			return client.Config{Addresses: d.addresses(), Authority: d.folder.identity.Authority.Certificate}
 		},
 		Check: func(token string) error {
 			_, err := d.gate.checkSignature(token)
 			return err
 		},
 	}}
-	httpd.ServeTargets(w.router, func(name string) prometheus.Gatherer { return d.core.service.DriverMetrics(name) })
+	httpd.ServeTargets(w.router, func(name string) prometheus.Gatherer { return d.service.DriverMetrics(name) })
 	sessions := &ui.Sessions{Name: strconv.Itoa(main.Port)}
 	w.proxy = proxy.Config{Pool: w.pool, Credential: sessions.ForPages, Port: proxied.Port, MainPort: main.Port, Loopback: main.IP.IsLoopback()}
 	rest.Mount(w.router, rest.Config{Pool: w.pool, Credential: sessions.ForAPI, Manager: d.config.Name, History: &w.history})

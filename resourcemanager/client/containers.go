@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -54,19 +55,9 @@ func (n *NodeClient) call(ctx context.Context, grant *api.Grant, try func(contex
 	for {
 		if err = try(ctx, node); err == nil {
 			return nil
-		} else if status.Code(err) != codes.Unavailable || !pause(ctx, nodePause) {
+		} else if status.Code(err) != codes.Unavailable || sleep.For(ctx, nodePause) != nil {
 			return fmt.Errorf("node %s at %s: %w", grant.GetNodeId(), grant.GetRpcAddress(), rpc.Plain(err))
 		}
-	}
-}
-
-// pause reports whether it lasted, which it does unless ctx ends.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
 	}
 }
 

@@ -1,8 +1,6 @@
 package leader
 
 import (
-	"strings"
-
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -50,42 +48,4 @@ func (l *Leader) mayAccess(caller auth.Principal, record *state.Application) boo
 	default:
 		return false
 	}
-}
-
-func (l *Leader) attemptOf(caller auth.Principal) (*state.Application, uint32, error) {
-	id, err := api.ParseAttemptID(caller.Attempt)
-	if caller.Role != auth.RoleAttempt || err != nil {
-		return nil, 0, status.Errorf(codes.PermissionDenied, "%s is not an application's master", caller)
-	}
-	record, err := l.findID(id.Application)
-	if err != nil {
-		return nil, 0, status.Error(codes.FailedPrecondition, status.Convert(err).Message())
-	}
-	return record, id.Number, nil
-}
-
-func (l *Leader) currentAttempt(caller auth.Principal) (*state.Application, error) {
-	record, attempt, err := l.attemptOf(caller)
-	if err == nil && !record.Current(attempt) {
-		return nil, l.attemptOver(record, attempt)
-	}
-	return record, err
-}
-
-// ConfirmAttempt fails unless the caller is the master of a current attempt.
-func (l *Leader) ConfirmAttempt(caller auth.Principal) error {
-	_, err := l.currentAttempt(caller)
-	return err
-}
-
-func (l *Leader) attemptOver(record *state.Application, attempt uint32) error {
-	id := record.ID()
-	if attempt != record.Attempt().Number {
-		return status.Errorf(codes.FailedPrecondition, "attempt %d of %s is over: attempt %d took its place", attempt, id, record.Attempt().Number)
-	}
-	why, _, _ := strings.Cut(record.Outcome.GetDiagnostics(), "\n")
-	if why != "" {
-		why = ": " + why
-	}
-	return status.Errorf(codes.FailedPrecondition, "%s has ended as %s%.500s", id, record.State().Text(), why)
 }

@@ -2,8 +2,6 @@ package leader
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -207,51 +205,4 @@ func (l *Leader) warn(c state.Container, cause api.ExitCause, deadline time.Time
 		}
 		response.Notices = append(response.Notices, notice)
 	}
-}
-
-// Checkpoint returns what the application last stored. It fails unless the caller's attempt is current.
-func (l *Leader) Checkpoint(caller auth.Principal) (*api.Checkpoint, error) {
-	record, err := l.currentAttempt(caller)
-	if err != nil {
-		return nil, err
-	}
-	return &api.Checkpoint{Data: record.Checkpoint, Sequence: record.Attempt().CheckpointSequence}, nil
-}
-
-// SetCheckpoint stores a checkpoint, unless the attempt has stored a later one.
-func (l *Leader) SetCheckpoint(caller auth.Principal, checkpoint *api.Checkpoint) error {
-	record, err := l.currentAttempt(caller)
-	if err != nil {
-		return err
-	}
-	if size := len(checkpoint.GetData()); size > api.MaxCheckpointBytes {
-		return invalid(tooLarge("the checkpoint", size, api.MaxCheckpointBytes))
-	}
-	if checkpoint.GetSequence() == 0 {
-		return invalid(errors.New("a checkpoint's sequence counts from 1"))
-	}
-	l.do(&statepb.Op{Change: &statepb.Op_SetCheckpoint{SetCheckpoint: &statepb.SetCheckpoint{App: record.App, Checkpoint: checkpoint}}})
-	return nil
-}
-
-// Finish ends an application as its master reports.
-func (l *Leader) Finish(caller auth.Principal, request *api.FinishRequest) error {
-	record, attempt, err := l.attemptOf(caller)
-	switch result := request.GetStatus(); {
-	case err != nil:
-		return err
-	case record.Outcome.GetByMaster() && record.Attempt().Number == attempt:
-		return nil
-	case !record.Current(attempt):
-		return l.attemptOver(record, attempt)
-	case result < api.FinalStatus_FINAL_STATUS_SUCCEEDED || result > api.FinalStatus_FINAL_STATUS_KILLED:
-		return invalid(fmt.Errorf("an application cannot finish as %s", result.Text()))
-	case len(request.GetTrackingUrl()) > maxURLBytes:
-		return invalid(tooLarge("the tracking URL", len(request.TrackingUrl), maxURLBytes))
-	}
-	l.end(&statepb.End{
-		App: record.App, Status: request.Status, ExitCode: request.ExitCode, Diagnostics: request.Diagnostics,
-		ByMaster: true, EventLogSha256: request.EventLogSha256, TrackingUrl: request.TrackingUrl, Progress: request.Progress,
-	})
-	return nil
 }
