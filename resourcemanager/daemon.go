@@ -16,13 +16,13 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/httpd"
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
 	"github.com/bobbin-cluster/bobbin/internal/vitals"
-	"github.com/bobbin-cluster/bobbin/resourcemanager/admin"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/artifacts"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/audit"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/hadoop"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/internal/admin"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/internal/service"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
-	"github.com/bobbin-cluster/bobbin/resourcemanager/service"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
 )
 

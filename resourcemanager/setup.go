@@ -14,8 +14,8 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/join"
-	"github.com/bobbin-cluster/bobbin/resourcemanager/admin"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/internal/admin"
 )
 
 // firstAdmin is the name of the user that a new cluster has.

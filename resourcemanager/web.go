@@ -13,7 +13,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/gateway"
 	"github.com/bobbin-cluster/bobbin/internal/httpd"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
-	"github.com/bobbin-cluster/bobbin/resourcemanager/proxy"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/internal/proxy"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/rest"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/ui"
 )

@@ -18,7 +18,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoopipc/yarnpb"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/audit"
-	"github.com/bobbin-cluster/bobbin/resourcemanager/service"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/internal/service"
 )
 
 // Config is what a Door needs from its daemon.

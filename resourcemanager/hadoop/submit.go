@@ -17,9 +17,9 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/audit"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/internal/service"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/leader"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/scheduler"
-	"github.com/bobbin-cluster/bobbin/resourcemanager/service"
 )
 
 const (

@@ -17,8 +17,8 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/internal/service"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/leader"
-	"github.com/bobbin-cluster/bobbin/resourcemanager/service"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
 )
 

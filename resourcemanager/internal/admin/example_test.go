@@ -3,7 +3,7 @@ package admin_test
 import (
 	"fmt"
 
-	"github.com/bobbin-cluster/bobbin/resourcemanager/admin"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/internal/admin"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
 )
 
