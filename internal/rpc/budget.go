@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// What the requests that a door is receiving or serving may take.
+// What the calls at one door may take.
 const (
 	callerBytes = 64 << 20
 	totalBytes  = 256 << 20
@@ -20,7 +20,7 @@ const (
 	callerCalls = 32 << 10
 )
 
-// Budget shares out the memory that requests take between callers. Its zero value is ready.
+// Budget shares out the memory that calls take between callers. Its zero value is ready.
 //
 // It refuses and never waits, since calls that each hold half a message would wait for one
 // another. A caller's newest heavy call goes first, so that the older ones finish.
@@ -93,23 +93,48 @@ func (h *Hold) grow(bytes int) (victim *Hold, err error) {
 	if h.place == nil && h.held+bytes > heavyBytes {
 		h.place = a.heavy.PushBack(h)
 	}
+	if err = h.refusal(bytes); err == nil {
+		h.add(bytes)
+		return nil, nil
+	}
 	victim = h
 	if newest := a.heavy.Back(); newest != nil && h.held+bytes <= callerBytes {
 		victim = newest.Value.(*Hold)
 	}
-	switch {
-	case h.held+bytes > callerBytes:
-		err = status.Errorf(codes.ResourceExhausted, "the request would take more than %d MiB of memory, which is the limit", callerBytes>>20)
-	case a.held+bytes > callerBytes:
-		err = status.Errorf(codes.Unavailable, "the requests of %s take %d MiB of memory at once, which is the limit", a.caller, callerBytes>>20)
-	case b.held+bytes > totalBytes || b.held+bytes > totalBytes-reservedBytes && a.held+bytes > modestBytes:
-		err = status.Errorf(codes.Unavailable, "all callers' requests are at the limit of %d MiB of memory", totalBytes>>20)
-	default:
-		h.add(bytes)
-		return nil, nil
-	}
 	victim.empty(err)
 	return victim, err
+}
+
+// refusal is Unavailable if the call is worth repeating, which clients then do.
+func (h *Hold) refusal(bytes int) error {
+	b, a := h.budget, h.account
+	switch {
+	case h.held+bytes > callerBytes:
+		return status.Errorf(codes.ResourceExhausted, "the call would take more than %d MiB of memory, which is the limit", callerBytes>>20)
+	case a.held+bytes > callerBytes:
+		return status.Errorf(codes.Unavailable, "the calls of %s take %d MiB of memory at once, which is the limit", a.caller, callerBytes>>20)
+	case b.held+bytes > totalBytes || b.held+bytes > totalBytes-reservedBytes && a.held+bytes > modestBytes:
+		return status.Errorf(codes.Unavailable, "all callers together are at the limit of %d MiB of memory", totalBytes>>20)
+	}
+	return nil
+}
+
+// Reserve charges the same caller for memory that outlasts the call, and that no refusal could free.
+func (h *Hold) Reserve(bytes int) (giveBack func(), err error) {
+	reserved, err := h.budget.Open(h.account.caller, nil)
+	if err != nil {
+		return nil, err
+	}
+	h.budget.mu.Lock()
+	if err = reserved.refusal(bytes); err == nil {
+		reserved.add(bytes)
+	}
+	h.budget.mu.Unlock()
+	if err != nil {
+		reserved.Release()
+		return nil, err
+	}
+	return reserved.Release, nil
 }
 
 func (h *Hold) add(bytes int) {

@@ -12,11 +12,9 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/encoding"
 	grpcproto "google.golang.org/grpc/encoding/proto"
-	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
-	"google.golang.org/protobuf/proto"
 )
 
 // MaxRequestBytes bounds one message to a [Guard].
@@ -65,30 +63,32 @@ func (g *Guard) Connections() int { return int(g.connections.Load()) }
 // RegisterService implements grpc.ServiceRegistrar. It wraps the unary methods itself, since
 // their interceptors run only once the message has been decoded.
 func (g *Guard) RegisterService(service *grpc.ServiceDesc, implementation any) {
-	metered := *service
-	metered.Methods = slices.Clone(service.Methods)
+	wrapped := *service
+	wrapped.Methods = slices.Clone(service.Methods)
 	for i, method := range service.Methods {
-		metered.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (reply any, err error) {
+		wrapped.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (reply any, err error) {
 			err = serve(ctx, func(c *call) error {
-				reply, err = method.Handler(server, ctx, func(message any) error { return decode(incoming{c, message}) }, interceptor)
+				reply, err = method.Handler(server, ctx, func(message any) error { return decode(metered{c, message}) }, interceptor)
+				reply = metered{c, reply}
 				return err
 			})
 			return reply, err
 		}
 	}
-	g.Server.RegisterService(&metered, implementation)
+	g.Server.RegisterService(&wrapped, implementation)
 }
 
 // call lasts until its stream has ended and its handler, if it got one, has returned.
 type call struct {
-	hold *Hold
+	hold      *Hold
+	connected context.Context
 	// latest is what the last message to be decoded holds.
 	latest atomic.Int64
 
-	mu      sync.Mutex
-	refusal error
-	stream  statusWriter // Set while the handler runs.
-	ended   bool
+	mu             sync.Mutex
+	refusal        error
+	stream         statusWriter // Set once the handler has begun.
+	running, ended bool
 }
 
 // statusWriter is gRPC's own stream. Nothing else can give a reason to a call whose handler is waiting for a message.
@@ -108,7 +108,7 @@ func (g *Guard) admit(ctx context.Context, info *tap.Info) (context.Context, err
 		conn.admitted = true
 		g.forgetStranger(conn)
 	}
-	c, stream, headerBytes := new(call), conn.stream, 0
+	c, stream, headerBytes := &call{connected: conn.connected}, conn.stream, 0
 	if c.hold, err = g.budget.Open(caller, func(why error) { go c.refuse(why) }); err != nil { // This goroutine may hold the connection's lock.
 		return ctx, err
 	}
@@ -126,7 +126,7 @@ func (g *Guard) admit(ctx context.Context, info *tap.Info) (context.Context, err
 		conn.calls.Delete(stream)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.ended = true; c.stream == nil {
+		if c.ended = true; !c.running {
 			c.hold.Release()
 		}
 	})
@@ -150,12 +150,12 @@ func serve(ctx context.Context, handle func(*call) error) error {
 		defer c.mu.Unlock()
 		return cmp.Or(c.refusal, errReleased)
 	}
-	c.stream = grpc.ServerTransportStreamFromContext(ctx).(statusWriter)
+	c.stream, c.running = grpc.ServerTransportStreamFromContext(ctx).(statusWriter), true
 	c.mu.Unlock()
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.stream = nil; c.ended {
+		if c.running = false; c.ended {
 			c.hold.Release()
 		}
 	}()
@@ -174,7 +174,7 @@ type meteredStream struct {
 // RecvMsg takes it that the handler is done with the message before.
 func (s meteredStream) RecvMsg(message any) error {
 	s.call.hold.Shrink(int(s.call.latest.Swap(0)))
-	return s.ServerStream.RecvMsg(incoming{s.call, message})
+	return s.ServerStream.RecvMsg(metered{s.call, message})
 }
 
 // Heavy reports whether a stream's latest message is large. A handler must then be done with it
@@ -182,25 +182,4 @@ func (s meteredStream) RecvMsg(message any) error {
 func Heavy(ctx context.Context) bool {
 	c, guarded := ctx.Value(callKey{}).(*call)
 	return guarded && c.latest.Load() > heavyBytes
-}
-
-// incoming tells the codec whom to charge for a message.
-type incoming struct {
-	call    *call
-	message any
-}
-
-type meteredCodec struct{ encoding.CodecV2 }
-
-func (meteredCodec) Unmarshal(data mem.BufferSlice, into any) error {
-	c, message := into.(incoming).call, into.(incoming).message.(proto.Message)
-	encoded := data.MaterializeToBuffer(mem.DefaultBufferPool())
-	defer encoded.Free()
-	weight := encoded.Len() + Weigh(encoded.ReadOnlyData(), message.ProtoReflect().Descriptor())
-	if err := c.hold.Grow(weight); err != nil {
-		c.refuse(err) // gRPC would call it an internal error.
-		return err
-	}
-	c.latest.Store(int64(prefixBytes + encoded.Len() + weight))
-	return proto.Unmarshal(encoded.ReadOnlyData(), message)
 }

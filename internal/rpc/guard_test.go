@@ -9,16 +9,23 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
+// replyBytes is more than a caller takes in without reading.
+const replyBytes = 3 * streamWindowBytes
+
 func startGuard(t *testing.T) (*Guard, string) {
 	g := NewGuard(insecure.NewCredentials(), func(context.Context, string) (string, error) { return "alice", nil })
-	grpc_health_v1.RegisterHealthServer(g, health.NewServer())
+	service := health.NewServer()
+	service.SetServingStatus(string(make([]byte, replyBytes)), grpc_health_v1.HealthCheckResponse_SERVING)
+	grpc_health_v1.RegisterHealthServer(g, service)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -28,11 +35,13 @@ func startGuard(t *testing.T) (*Guard, string) {
 	return g, listener.Addr().String()
 }
 
-func await(t *testing.T, what string, condition func() bool) {
+func awaitEmpty(t *testing.T, g *Guard) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for", what)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
+		if held, accounts := g.budget.usage(); held+accounts == 0 {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("%d bytes are still held", held)
 		}
 	}
 }
@@ -64,10 +73,34 @@ func TestAGuardChargesACallUntilItEndsHoweverItEnds(t *testing.T) {
 	_ = conn.Invoke(ctx, "/no.such/Method", large, large)
 	_, _ = caller.Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: string(make([]byte, MaxRequestBytes))})
 	cancel()
-	await(t, "an empty budget", func() bool {
-		held, accounts := g.budget.usage()
-		return held+accounts == 0
-	})
+	awaitEmpty(t, g)
+}
+
+func TestRepliesThatAreNotReadAreChargedUntilTheirConnectionEnds(t *testing.T) {
+	g, address := startGuard(t)
+	conn, err := Dial(address, nil, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	request, list := new(grpc_health_v1.HealthListRequest), grpc_health_v1.Health_List_FullMethodName
+	for range 2 * callerBytes / replyBytes {
+		if err := conn.Invoke(t.Context(), list, request, new(grpc_health_v1.HealthListResponse)); err != nil {
+			t.Fatal("replies that are read:", err)
+		}
+	}
+	for range callerBytes / replyBytes {
+		unread, err := conn.NewStream(t.Context(), &grpc.StreamDesc{}, list)
+		if err != nil || unread.SendMsg(request) != nil {
+			t.Fatal(err)
+		}
+		_, _ = unread.Header() // It comes with the reply.
+	}
+	if err := conn.Invoke(t.Context(), list, request, request); status.Code(err) != codes.Unavailable {
+		t.Errorf("one more: %v", err)
+	}
+	conn.Close()
+	awaitEmpty(t, g)
 }
 
 func TestTheOldestStrangerMakesRoom(t *testing.T) {

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"container/list"
+	"context"
 	"encoding/binary"
 	"net"
 	"sync"
@@ -34,7 +35,10 @@ type meteredConn struct {
 	admitted bool
 
 	stranger *list.Element // Under the guard's lock.
-	closed   sync.Once
+
+	closed    sync.Once
+	connected context.Context
+	hangUp    context.CancelFunc
 }
 
 func (c *meteredConn) Read(into []byte) (int, error) {
@@ -63,6 +67,7 @@ func (c *meteredConn) beginFrame() {
 
 func (c *meteredConn) Close() error {
 	c.closed.Do(func() {
+		c.hangUp()
 		c.guard.connections.Add(-1)
 		c.guard.forgetStranger(c)
 	})
@@ -88,6 +93,7 @@ func (m meteredCredentials) ServerHandshake(raw net.Conn) (net.Conn, credentials
 		return secured, info, err
 	}
 	conn := &meteredConn{Conn: secured, guard: m.guard, skip: prefaceBytes}
+	conn.connected, conn.hangUp = context.WithCancel(context.Background())
 	m.guard.connections.Add(1)
 	if tls, _ := info.(credentials.TLSInfo); len(tls.State.PeerCertificates) == 0 {
 		m.guard.noteStranger(conn, raw)
