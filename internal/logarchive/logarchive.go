@@ -77,8 +77,11 @@ func Read(ctx context.Context, from storage.Path, send func(container string, ch
 	for archive := tar.NewReader(zipped); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+			if _, err = io.Copy(io.Discard, zipped); err == nil { // The checksum comes last.
+				return nil
+			}
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", from.Quoted(), err)
 		}
 		name, offset, ok := segments.Parse(path.Base(header.Name))

@@ -27,7 +27,7 @@ func Name(stream string, offset int64) string { return stream + "." + strconv.Fo
 func Parse(name string) (stream string, offset int64, ok bool) {
 	stream, digits, _ := strings.Cut(name, ".")
 	offset, err := strconv.ParseInt(digits, 10, 64)
-	return stream, offset, err == nil && (stream == Stdout || stream == Stderr)
+	return stream, offset, err == nil && offset >= 0 && name == Name(stream, offset) && (stream == Stdout || stream == Stderr)
 }
 
 // Writer appends to a stream. It makes no file until there is something to write.

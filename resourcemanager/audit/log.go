@@ -177,6 +177,7 @@ func (l *Log) openAll() (files []*os.File, err error) {
 func readLast(file *os.File, filter *api.AuditRequest, count int) (found []*api.AuditEntry, err error) {
 	passes := func(want, have string) bool { return want == "" || want == have }
 	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, fileBytes) // A power cut can leave a long run of zeros.
 	for lines.Scan() {
 		var e Entry
 		if json.Unmarshal(lines.Bytes(), &e) != nil {
