@@ -77,7 +77,8 @@ func Read(ctx context.Context, from storage.Path, send func(container string, ch
 	for archive := tar.NewReader(zipped); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			if _, err = io.Copy(io.Discard, zipped); err == nil { // The checksum comes last.
+			// The checksum comes last, after any padding.
+			if _, err = io.Copy(io.Discard, io.LimitReader(zipped, 1<<20)); err == nil {
 				return nil
 			}
 		}
