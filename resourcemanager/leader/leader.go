@@ -15,6 +15,7 @@ package leader
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -78,10 +79,10 @@ type Change struct {
 	Milestone bool
 }
 
-// Note is a line for the operator's log, with attributes as log/slog takes them.
+// Note is a line for the operator's log.
 type Note struct {
 	Message    string
-	Attributes []any
+	Attributes []slog.Attr
 }
 
 // Round is what the leader decided between Begin and Flush.
@@ -210,7 +211,7 @@ func (l *Leader) do(op *statepb.Op) {
 }
 
 func (l *Leader) note(message string, attributes ...any) {
-	l.round.Notes = append(l.round.Notes, Note{message, attributes})
+	l.round.Notes = append(l.round.Notes, Note{message, slog.Group("", attributes...).Value.Group()})
 }
 
 func (l *Leader) hangUp(stream *StreamID, why error) {

@@ -161,7 +161,7 @@ func (lp *loop) deliver() error {
 		lp.watchers.notify(f.Changes)
 		lp.metrics.count(f.Round, time.Since(f.began))
 		for _, note := range f.Notes {
-			lp.log.Info(note.Message, note.Attributes...)
+			lp.log.LogAttrs(lp.ctx, slog.LevelInfo, note.Message, note.Attributes...)
 		}
 		<-lp.slots
 	}
