@@ -17,6 +17,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/auth"
 	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/internal/version"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
@@ -187,7 +188,7 @@ func (r *report) network() string {
 	if answered == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d daemons answer this machine", answered)
+	return "this machine reaches " + text.Counted(answered, "daemon")
 }
 
 func (r *report) certificates() string {
@@ -266,7 +267,7 @@ func (r *report) versions() string {
 	}
 	for _, number := range slices.Sorted(maps.Keys(others)) {
 		r.add(Warning, "Install one version everywhere, and restart the daemons in turn.",
-			"this program is %s, and %d daemons are %s, such as %s", version.Number(), len(others[number]), number, others[number][0])
+			"this program is %s, but %s is on %s, such as %s", version.Number(), number, text.Counted(len(others[number]), "daemon"), others[number][0])
 	}
 	return r.ofSeen("all are " + version.Number())
 }
