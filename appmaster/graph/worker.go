@@ -41,6 +41,7 @@ type Worker struct {
 
 	scratch, outputs string
 	client           *blocks.Client
+	reader           *blocks.Reader
 	plan             memory.Plan
 	cache            *memory.Pool
 	broadcasts       *memory.Shelf
@@ -66,6 +67,7 @@ func NewWorker(config WorkerConfig) (*Worker, error) {
 	config.Cores = max(config.Cores, 1)
 	w := &Worker{WorkerConfig: config, plan: memory.Divide(config.MemoryBytes, config.Cores), kept: map[Instance]*kept{}}
 	w.cache, w.broadcasts = memory.NewPool(w.plan.Cache), memory.NewShelf(w.plan.Broadcasts)
+	w.reader = blocks.NewReader(int(min(config.MemoryBytes/32, 16<<20)))
 
 	parent := cmp.Or(config.ScratchDir, os.TempDir())
 	err := os.MkdirAll(parent, 0o700)
@@ -151,7 +153,7 @@ func (w *Worker) CreateOutput(s *Shuffle, task int64) (*blocks.Writer, error) {
 
 // OpenOutput reads partitions first to end-1 of one of the worker's own map outputs.
 func (w *Worker) OpenOutput(shuffle ID, task int64, first, end int) (*blocks.Section, error) {
-	return blocks.OpenSection(w.open, blocks.Name{Shuffle: uint64(shuffle), Task: task}, first, end)
+	return w.reader.Open(blocks.Folder{Open: w.open}, blocks.Name{Shuffle: uint64(shuffle), Task: task}, first, end)
 }
 
 // Client fetches other executors' map outputs. It is nil if the worker has no identity.

@@ -1,10 +1,8 @@
 package shuffle
 
 import (
-	"cmp"
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/graph"
 	"github.com/bobbin-cluster/bobbin/internal/blocks"
@@ -24,13 +22,16 @@ func Read(t *graph.Task, shuffle graph.ID, first, end int, visit func(data strin
 	if input == nil {
 		return &graph.FetchError{Shuffle: shuffle, Cause: errors.New("its map outputs were not located")}
 	}
-	var outputs []output
+	count := 0
+	for _, source := range input.Sources {
+		count += len(source.Maps)
+	}
+	outputs := make([]output, count)
 	for i := range input.Sources {
 		for _, m := range input.Sources[i].Maps {
-			outputs = append(outputs, output{&input.Sources[i], m})
+			outputs[m.Partition] = output{&input.Sources[i], m.Task}
 		}
 	}
-	slices.SortFunc(outputs, func(a, b output) int { return cmp.Compare(a.Partition, b.Partition) })
 	r := reader{task: t, shuffle: shuffle, first: first, end: end, visit: visit}
 	defer func() { t.Metrics.ShuffleReadBytes += r.decoder.Bytes }()
 	for len(outputs) > 0 {
@@ -45,7 +46,7 @@ func Read(t *graph.Task, shuffle graph.ID, first, end int, visit func(data strin
 
 type output struct {
 	source *graph.Source
-	graph.Map
+	task   int64
 }
 
 type reader struct {
@@ -67,7 +68,7 @@ func (r *reader) window(outputs []output) (n int, tasks map[*graph.Source][]int6
 		if tasks[o.source] == nil && len(tasks) == maxStreams {
 			break
 		}
-		tasks[o.source] = append(tasks[o.source], o.Task)
+		tasks[o.source] = append(tasks[o.source], o.task)
 	}
 	return n, tasks
 }
@@ -99,7 +100,7 @@ func (r *reader) readWindow(outputs []output, tasks map[*graph.Source][]int64) e
 }
 
 func (r *reader) readOwn(o output) error {
-	section, err := r.task.Worker.OpenOutput(r.shuffle, o.Task, r.first, r.end)
+	section, err := r.task.Worker.OpenOutput(r.shuffle, o.task, r.first, r.end)
 	if err != nil {
 		return r.failed(o.source, err)
 	}

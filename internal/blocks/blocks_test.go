@@ -56,7 +56,7 @@ func readAll(r io.Reader) (blocks []Block, err error) {
 }
 
 func readLocal(dir string, first, end int) ([]Block, error) {
-	section, err := OpenSection(func(file string) (*os.File, error) { return os.Open(filepath.Join(dir, file)) }, Name{7, 1}, first, end)
+	section, err := NewReader(1<<20).Open(folderAt(dir), Name{7, 1}, first, end)
 	if err != nil {
 		return nil, err
 	}

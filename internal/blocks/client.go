@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/apptls"
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 )
 
 const (
@@ -31,7 +33,13 @@ type Client struct {
 
 type idleConn struct {
 	address string
-	conn    net.Conn
+	conn    *connection
+}
+
+// connection is buffered because an answer may have thousands of tiny parts.
+type connection struct {
+	net.Conn
+	answers *bufio.Reader
 }
 
 // NewClient returns a client that keeps trying a failing server for patience, which lets
@@ -53,7 +61,7 @@ func (c *Client) Close() {
 	c.idle, c.closed = nil, true
 }
 
-func (c *Client) take(address string) net.Conn {
+func (c *Client) take(address string) *connection {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i := slices.IndexFunc(c.idle, func(idle idleConn) bool { return idle.address == address })
@@ -65,7 +73,7 @@ func (c *Client) take(address string) net.Conn {
 	return conn
 }
 
-func (c *Client) keep(address string, conn net.Conn) {
+func (c *Client) keep(address string, conn *connection) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.idle = append(c.idle, idleConn{address, conn})
@@ -83,7 +91,8 @@ type Stream struct {
 	address string
 	request Request // what is still to come
 
-	conn    net.Conn
+	conn    *connection
+	header  [answerHeader]byte
 	unwatch func() bool
 	left    int64 // bytes of the current map output, or -1 before its header
 }
@@ -98,7 +107,7 @@ func (c *Client) Fetch(ctx context.Context, address string, request Request) *St
 	return s
 }
 
-func (s *Stream) send(conn net.Conn) error {
+func (s *Stream) send(conn *connection) error {
 	s.conn, s.left = conn, -1
 	s.unwatch = context.AfterFunc(s.ctx, func() { _ = conn.Close() })
 	_, err := timedConn{conn, stallTimeout}.Write(s.request.encode())
@@ -125,10 +134,8 @@ func (s *Stream) Read(p []byte) (int, error) {
 		if _, final := errors.AsType[refusal](err); final || fresh && !time.Now().Before(giveUp) {
 			return 0, err
 		}
-		select {
-		case <-s.ctx.Done():
-			return 0, s.ctx.Err()
-		case <-time.After(pause):
+		if err := sleep.For(s.ctx, pause); err != nil {
+			return 0, err
 		}
 	}
 	return 0, io.EOF
@@ -138,13 +145,13 @@ func (s *Stream) read(p []byte) (int, error) {
 	if s.conn == nil {
 		conn, err := s.client.dialer.DialContext(s.ctx, "tcp", s.address)
 		if err == nil {
-			err = s.send(conn)
+			err = s.send(&connection{conn, bufio.NewReader(timedConn{conn, stallTimeout})})
 		}
 		if err != nil {
 			return 0, unexpected(err)
 		}
 	}
-	conn := timedConn{s.conn, stallTimeout}
+	conn := s.conn.answers
 	if s.left < 0 {
 		if err := s.readHeader(conn); err != nil {
 			return 0, unexpected(err)
@@ -164,8 +171,8 @@ func (s *Stream) read(p []byte) (int, error) {
 }
 
 func (s *Stream) readHeader(conn io.Reader) error {
-	var header [answerHeader]byte
-	if _, err := io.ReadFull(conn, header[:]); err != nil {
+	header := s.header[:]
+	if _, err := io.ReadFull(conn, header); err != nil {
 		return err
 	}
 	length := int64(le.Uint64(header[1:]))

@@ -2,8 +2,6 @@ package blocks
 
 import (
 	"bytes"
-	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -30,7 +28,7 @@ func TestVersion1OfMapOutputsAndRequestsOpenWhole(t *testing.T) {
 		check(err)
 	})
 	for partition, record := range records {
-		section, err := OpenSection(func(file string) (*os.File, error) { return os.Open(filepath.Join(dir, file)) }, name, partition, partition+1)
+		section, err := NewReader(1<<20).Open(folderAt(dir), name, partition, partition+1)
 		check(err)
 		defer section.Close()
 		if block, err := new(Decoder).Read(section); block != (Block{record, 1}) {

@@ -16,13 +16,14 @@ func FuzzAnIndexNamesNoMoreThanItHolds(f *testing.F) {
 		if err := os.WriteFile(path, data, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		index, err := os.Open(path)
+		open := func(string) (*os.File, error) { return os.Open(path) }
+		section, err := NewReader(1<<20).Open(Folder{Open: open}, Name{}, int(first), int(end))
 		if err != nil {
-			t.Fatal(err)
+			return
 		}
-		defer index.Close()
-		if extents, err := readIndex(index, int(first), int(end)); err == nil && (first > end || len(extents)*extentSize > len(data)*int(end-first)) {
-			t.Errorf("%d extents for partitions %d to %d", len(extents), first, end)
+		defer section.Close()
+		if first > end || len(section.extents)*extentSize > len(data) {
+			t.Errorf("%d extents for partitions %d to %d", len(section.extents), first, end)
 		}
 	})
 }

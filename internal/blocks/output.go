@@ -3,7 +3,6 @@ package blocks
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 )
@@ -117,103 +116,4 @@ func listChecksum(partition int, list []byte) uint32 { return checksum(list) ^ ^
 func (w *Writer) Abort() {
 	_ = w.file.Close() // Finish may have closed it
 	Remove(w.dir, w.name)
-}
-
-// Section reads the frames of a run of partitions in one map output.
-type Section struct {
-	file    *os.File
-	extents []extent
-}
-
-// OpenSection opens partitions first to end-1 of a map output.
-func OpenSection(open func(file string) (*os.File, error), name Name, first, end int) (*Section, error) {
-	index, err := open(name.index())
-	if err != nil {
-		return nil, err
-	}
-	defer index.Close()
-	s := new(Section)
-	if s.extents, err = readIndex(index, first, end); err != nil {
-		return nil, fmt.Errorf("%s: %w", name.index(), unexpected(err))
-	}
-	if len(s.extents) > 0 {
-		s.file, err = open(name.data())
-	}
-	return s, err
-}
-
-var errIndex = errors.New("the index is damaged")
-
-func readIndex(index *os.File, first, end int) ([]extent, error) {
-	info, err := index.Stat()
-	if err != nil {
-		return nil, err
-	}
-	read := func(from, to int) ([]byte, error) {
-		if from < 0 || from > to || int64(to) > info.Size() {
-			return nil, errIndex
-		}
-		data := make([]byte, to-from)
-		_, err := index.ReadAt(data, int64(from))
-		return data, err
-	}
-	header, err := read(0, indexHeader)
-	if err != nil || string(header[:len(indexMagic)]) != indexMagic {
-		return nil, errIndex
-	}
-	if version := header[len(indexMagic)]; version != indexVersion {
-		return nil, fmt.Errorf("the index has format %d, and this program reads format %d", version, indexVersion)
-	}
-	entries, err := read(indexHeader+first*entrySize, indexHeader+end*entrySize)
-	if err != nil {
-		return nil, err
-	}
-	var extents []extent
-	for partition := first; partition < end; partition, entries = partition+1, entries[entrySize:] {
-		list, err := read(int(le.Uint32(entries)), int(le.Uint32(entries[4:])))
-		if err != nil || len(list)%extentSize != 0 || listChecksum(partition, list) != le.Uint32(entries[8:]) {
-			return nil, errIndex
-		}
-		for ; len(list) > 0; list = list[extentSize:] {
-			extents = appendExtent(extents, extent{int64(le.Uint64(list)), int64(le.Uint64(list[8:]))})
-		}
-	}
-	return extents, nil
-}
-
-// Len returns the number of bytes left to read.
-func (s *Section) Len() (n int64) {
-	for _, e := range s.extents {
-		n += e.length
-	}
-	return n
-}
-
-func (s *Section) Read(p []byte) (int, error) {
-	if len(s.extents) == 0 {
-		return 0, io.EOF
-	}
-	next := s.extents[0]
-	n, err := s.file.ReadAt(p[:min(int64(len(p)), next.length)], next.offset)
-	s.skip(int64(n))
-	return n, unexpected(err)
-}
-
-func (s *Section) skip(n int64) {
-	for len(s.extents) > 0 && n >= s.extents[0].length {
-		n -= s.extents[0].length
-		s.extents = s.extents[1:]
-	}
-	if len(s.extents) > 0 {
-		s.extents[0].offset += n
-		s.extents[0].length -= n
-	}
-}
-
-// Close closes the data file.
-func (s *Section) Close() error {
-	if s.file == nil {
-		return nil
-	}
-	return s.file.Close()
 }

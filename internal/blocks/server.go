@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -18,6 +19,7 @@ import (
 
 const (
 	maxConnections   = 4096
+	readAheadBytes   = 16 << 20
 	handshakeTimeout = 10 * time.Second
 	// A client that is dropped for being idle or slow reconnects and resumes.
 	idleTimeout = 5 * time.Minute
@@ -53,6 +55,8 @@ func Serve(ctx context.Context, listener net.Listener, find func(name string) (A
 			return config, nil
 		},
 	}
+	reader := NewReader(readAheadBytes)
+	var open atomic.Int64
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -65,14 +69,18 @@ func Serve(ctx context.Context, listener net.Listener, find func(name string) (A
 		handlers.Go(func() {
 			defer conn.Close()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-			handle(tls.Server(conn, config), find)
+			open.Add(1)
+			handle(tls.Server(conn, config), reader, find)
+			if open.Add(-1) == 0 {
+				reader.Forget()
+			}
 		})
 	}
 }
 
 var errUnknownApplication = errors.New("this server does not work for the application")
 
-func handle(conn *tls.Conn, find func(string) (Application, bool)) {
+func handle(conn *tls.Conn, reader *Reader, find func(string) (Application, bool)) {
 	if conn.SetDeadline(time.Now().Add(handshakeTimeout)) != nil || conn.Handshake() != nil {
 		return
 	}
@@ -90,17 +98,17 @@ func handle(conn *tls.Conn, find func(string) (Application, bool)) {
 			refuse(out, errUnknownApplication)
 			return
 		}
-		if !answer(out, app, request) {
+		folder := Folder{[2]string{name, request.Executor}, func(file string) (*os.File, error) { return app.Open(request.Executor, file) }}
+		if !answer(out, reader, folder, request) {
 			return
 		}
 	}
 }
 
 // answer reports whether the connection can take another request.
-func answer(out *bufio.Writer, app Application, request Request) bool {
-	open := func(file string) (*os.File, error) { return app.Open(request.Executor, file) }
+func answer(out *bufio.Writer, reader *Reader, folder Folder, request Request) bool {
 	for _, task := range request.Tasks {
-		section, err := OpenSection(open, Name{request.Shuffle, task}, request.First, request.End)
+		section, err := reader.Open(folder, Name{request.Shuffle, task}, request.First, request.End)
 		if err != nil {
 			refuse(out, err)
 			return false
@@ -117,7 +125,7 @@ func answer(out *bufio.Writer, app Application, request Request) bool {
 }
 
 func writeHeader(out *bufio.Writer, status byte, length int64) {
-	_, _ = out.Write(le.AppendUint64([]byte{status}, uint64(length))) // Flush reports the error
+	_, _ = out.Write(le.AppendUint64(append(out.AvailableBuffer(), status), uint64(length))) // Flush reports the error
 }
 
 func refuse(out *bufio.Writer, cause error) {
