@@ -24,7 +24,7 @@ func Fill(path string, fill func(io.Writer) error) error {
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	if err := fill(file); err != nil {
+	if err := fill(&WriteBehind{File: file}); err != nil {
 		return err
 	}
 	return Publish(file, path)
@@ -38,7 +38,12 @@ func Publish(file *os.File, path string) error {
 	if err := os.Rename(file.Name(), path); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
+}
+
+// SyncDir makes the names in a folder durable.
+func SyncDir(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

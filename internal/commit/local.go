@@ -1,11 +1,14 @@
 package commit
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
 
+	"github.com/bobbin-cluster/bobbin/internal/atomicfile"
 	"github.com/bobbin-cluster/bobbin/internal/storage"
 )
 
@@ -33,6 +36,18 @@ func isMountPoint(dir storage.Path) bool {
 	inner, ok := statLocal(dir)
 	outer, parentOK := statLocal(dir.Parent())
 	return ok && parentOK && inner.Dev != outer.Dev
+}
+
+// syncNames makes what a local folder lists survive a power cut. Other stores see to that themselves.
+func syncNames(dir storage.Path) error {
+	if !dir.IsLocal() {
+		return nil
+	}
+	// A drop box cannot be opened, and some network file systems cannot sync a folder.
+	if err := atomicfile.SyncDir(dir.String()); !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) {
+		return err
+	}
+	return nil
 }
 
 // inheritAccess gives dir the group and mode of the empty folder that the output will replace,

@@ -33,10 +33,16 @@ func (o Output) publishByRename(ctx context.Context, job Job, staged []Staged) e
 	if err := o.assemble(ctx, whole, job, staged); err != nil {
 		return o.unlessOvertaken(ctx, err)
 	}
+	if err := syncNames(whole); err != nil {
+		return o.unlessOvertaken(ctx, err)
+	}
 	if err := stillCurrent(ctx, job); err != nil {
 		return err
 	}
-	return o.unlessOvertaken(ctx, whole.Rename(ctx, o.dir))
+	if err := whole.Rename(ctx, o.dir); err != nil {
+		return o.unlessOvertaken(ctx, err)
+	}
+	return syncNames(o.dir.Parent())
 }
 
 // unlessOvertaken gives the real cause when another job has filled the output meanwhile.

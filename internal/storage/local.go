@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/bobbin-cluster/bobbin/internal/atomicfile"
 )
 
 // Local is the machine's own file system, shared mounts included.
@@ -89,14 +91,22 @@ func (Local) Create(_ context.Context, path string) (Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return localWriter{file}, nil
+	return &localWriter{atomicfile.WriteBehind{File: file}}, nil
 }
 
-type localWriter struct{ *os.File }
+type localWriter struct{ atomicfile.WriteBehind }
 
-func (w localWriter) Abort() {
-	if !errors.Is(w.Close(), fs.ErrClosed) {
-		_ = os.Remove(w.Name())
+// Close makes the content durable, as it is on the other stores.
+func (w *localWriter) Close() error {
+	if err := w.File.Sync(); err != nil {
+		return err
+	}
+	return w.File.Close()
+}
+
+func (w *localWriter) Abort() {
+	if !errors.Is(w.File.Close(), fs.ErrClosed) {
+		_ = os.Remove(w.File.Name())
 	}
 }
 
