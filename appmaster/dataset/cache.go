@@ -15,7 +15,7 @@ func (d Dataset[T]) Cache() Dataset[T] {
 	c := codecFor[T](d.b, "cache")
 	cached := d.child("cache")
 	cached.node.Cached = true
-	return Dataset[T]{cached, func(t *Task, partition int, emit func([]T) error) error {
+	return Dataset[T]{shape: cached, compute: func(t *Task, partition int, emit func([]T) error) error {
 		fill := func(store func(data []byte, records int) error) error {
 			var data []byte
 			records := 0

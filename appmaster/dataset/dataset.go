@@ -32,8 +32,12 @@ func Define[A, R any](name string, build func(b *Builder, args A) Action[R]) *gr
 // used any number of times.
 type Dataset[T any] struct {
 	shape
-	compute func(t *Task, partition int, emit func([]T) error) error
+	compute computation[T]
+	// skim, if set, yields an even share of each partition for a like share of the work.
+	skim computation[T]
 }
+
+type computation[T any] func(t *Task, partition int, emit func([]T) error) error
 
 // shape is what is known of a dataset whatever its type.
 type shape struct {
@@ -96,11 +100,27 @@ func (s shape) child(name string) shape {
 	return shape{b: s.b, node: node, size: s.size}
 }
 
+// A step makes the records of a task from those of its parent.
+type step[T, U any] func(t *Task, in Batches[T], emit func([]U) error) error
+
+func (s step[T, U]) after(parent computation[T]) computation[U] {
+	return func(t *Task, partition int, emit func([]U) error) error {
+		return s(t, func(emit func([]T) error) error { return parent(t, partition, emit) }, emit)
+	}
+}
+
 // narrow adds a step that runs within its parent's tasks.
-func narrow[T, U any](d Dataset[T], name string, step func(t *Task, in Batches[T], emit func([]U) error) error) Dataset[U] {
-	return Dataset[U]{d.child(name), func(t *Task, partition int, emit func([]U) error) error {
-		return step(t, d.batches(t, partition), emit)
-	}}
+func narrow[T, U any](d Dataset[T], name string, s step[T, U]) Dataset[U] {
+	return Dataset[U]{shape: d.child(name), compute: s.after(d.compute)}
+}
+
+// recordwise is narrow for a step that treats each record by itself, and so can be given only some.
+func recordwise[T, U any](d Dataset[T], name string, s step[T, U]) Dataset[U] {
+	result := narrow(d, name, s)
+	if d.skim != nil {
+		result.skim = s.after(d.skim)
+	}
+	return result
 }
 
 // codecFor fails the job, in the name of an operation, if T cannot be encoded.

@@ -107,7 +107,7 @@ func exchange[T any](d Dataset[T], name string, l layout, newRouter func(*Task) 
 	c := codecFor[T](d.b, name)
 	s := newShuffle(d, name, c, l.partitions, newRouter)
 	node := d.b.Node(graph.Node{Name: name, Partitions: l.partitions, Reads: []graph.Read{{Shuffle: s, Mode: l.mode}}})
-	return Dataset[T]{shape{b: d.b, node: node, size: d.size}, func(t *Task, partition int, emit func([]T) error) error {
+	return Dataset[T]{shape: shape{b: d.b, node: node, size: d.size}, compute: func(t *Task, partition int, emit func([]T) error) error {
 		first, end := partition, partition+1
 		if t.Merged {
 			first, end = t.First, t.End

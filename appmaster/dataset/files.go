@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/graph"
 	"github.com/bobbin-cluster/bobbin/internal/commit"
@@ -26,6 +27,7 @@ type FileSource[T any] struct {
 	// Expansion, if set, estimates how many bytes of records each byte of a file becomes.
 	Expansion func(path string) int64
 	// Read pushes the records that begin inside each of a task's pieces to emit, in order.
+	// It opens them from one goroutine.
 	Read func(t *Task, pieces []FilePiece, emit func(batch []T) error) error
 }
 
@@ -34,6 +36,11 @@ type FilePiece = split.Piece
 
 // FromFiles lists files on the driver, and divides them among tasks by size.
 func FromFiles[T any](b *Builder, source FileSource[T]) Dataset[T] {
+	return fromFiles(b, source, false)
+}
+
+// fromFiles can skim a format in which a piece costs little more than its bytes, wherever it begins.
+func fromFiles[T any](b *Builder, source FileSource[T], skimmable bool) Dataset[T] {
 	env := b.Environment()
 	splits := graph.Fact(b, func(ctx context.Context) ([]split.Split, error) {
 		input, err := storage.Process.Resolve(source.Path, env.WorkDir)
@@ -51,29 +58,42 @@ func FromFiles[T any](b *Builder, source FileSource[T]) Dataset[T] {
 				size *= source.Expansion(piece.Path)
 			}
 			bytes += size
+			// On a remote store, each stretch would be a request.
+			skimmable = skimmable && filepath.IsAbs(piece.Path) && !source.Indivisible(piece.Path)
 		}
 	}
-	return FromSource(b, Source[T]{
+	d := FromSource(b, Source[T]{
 		Name:       source.Name,
 		Partitions: len(splits),
 		Bytes:      bytes,
 		Hosts:      func(partition int) []string { return splits[partition].Hosts },
 		Read: func(t *Task, partition int, emit func([]T) error) error {
-			pieces := splits[partition].Pieces
-			for _, piece := range pieces {
-				t.Metrics.InputBytes += piece.End - piece.Start
-			}
-			var downstream error
-			err := source.Read(t, pieces, func(batch []T) error {
-				downstream = emit(batch)
-				return downstream
-			})
-			if downstream != nil {
-				return downstream
-			}
-			return fileError(t, err)
+			return source.read(t, splits[partition].Pieces, emit)
 		},
 	})
+	if skimmable {
+		d.skim = func(t *Task, partition int, emit func([]T) error) error {
+			return source.read(t, split.Skim(splits[partition].Pieces), emit)
+		}
+	}
+	return d
+}
+
+func (s FileSource[T]) read(t *Task, pieces []FilePiece, emit func([]T) error) error {
+	for _, piece := range pieces {
+		t.Metrics.InputBytes += piece.End - piece.Start
+	}
+	pieces, stop := split.ReadAhead(t.Context, pieces)
+	defer stop()
+	var downstream error
+	err := s.Read(t, pieces, func(batch []T) error {
+		downstream = emit(batch)
+		return downstream
+	})
+	if downstream != nil {
+		return downstream
+	}
+	return fileError(t, err)
 }
 
 // FileSink describes a file format to write.

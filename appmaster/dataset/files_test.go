@@ -3,9 +3,11 @@ package dataset_test
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -112,5 +114,46 @@ func TestABadFileJobFailsWithOneLineAndNoOutput(t *testing.T) {
 		if entries, _ := os.ReadDir(dir); len(entries) != 1 {
 			t.Fatalf("%s: it left %v", want, entries)
 		}
+	}
+}
+
+func TestASortSkimsALargeFileAndStillDividesItEvenly(t *testing.T) {
+	const lines, partitions = 400_000, 4
+	var descending []byte
+	for i := range lines {
+		descending = fmt.Appendf(descending, "%099d\n", lines-i)
+	}
+	path := filepath.Join(t.TempDir(), "lines")
+	if err := os.WriteFile(path, descending, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, cached := range []bool{false, true} {
+		var seen atomic.Int64
+		sizes, err := runFileJob(t, func(b *dataset.Builder) dataset.Action[[]int] {
+			counted := dataset.ReadLines(b, path).Filter(func(string) bool { return seen.Add(1) > 0 })
+			if cached {
+				counted = counted.Cache() // It must hold every record, though the sample fills it.
+			}
+			return dataset.MapPartitions(dataset.Sort(counted, dataset.Partitions(partitions)), func(_ *dataset.Task, in iter.Seq[string], emit func(int)) error {
+				emit(len(slices.Collect(in)))
+				return nil
+			}).Collect()
+		})
+		if err != nil || sizes[0]+sizes[1]+sizes[2]+sizes[3] != lines || slices.Max(sizes) > lines/partitions*6/5 || seen.Load() > lines*11/10 {
+			t.Errorf("cached=%t: partitions of %v after reading %d lines, %v", cached, sizes, seen.Load(), err)
+		}
+	}
+}
+
+func TestARecordOverTheMaxRecordSizeFailsTheJob(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lines")
+	if err := os.WriteFile(path, fmt.Appendf(nil, "short\n%02000d\n", 0), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := runFileJob(t, func(b *dataset.Builder) dataset.Action[int64] {
+		return dataset.ReadLines(b, path, dataset.MaxRecordSize(1024)).Count()
+	})
+	if err == nil || !strings.Contains(err.Error(), "line 2: the record is longer than the MaxRecordSize of 1 KiB") {
+		t.Errorf("the error is %v", err)
 	}
 }

@@ -88,7 +88,7 @@ func zipByKey[K comparable, V, W, U any](
 	zipped := left.child(name)
 	zipped.node.Narrow = append(zipped.node.Narrow, graph.Narrow{Parent: right.node})
 	zipped.size, zipped.byKey = sizeOfAll(left.shape, right.shape), true
-	return Dataset[Pair[K, U]]{zipped, func(t *Task, partition int, emit func([]Pair[K, U]) error) error {
+	return Dataset[Pair[K, U]]{shape: zipped, compute: func(t *Task, partition int, emit func([]Pair[K, U]) error) error {
 		return step(t, left.batches(t, partition), right.batches(t, partition), emit)
 	}}
 }

@@ -30,7 +30,7 @@ func FromSource[T any](b *Builder, source Source[T]) Dataset[T] {
 	if source.Partitions > 0 {
 		node.Hosts = source.Hosts
 	}
-	return Dataset[T]{shape{b: b, node: node, size: size{node.ID: source.Bytes}}, func(t *Task, partition int, emit func([]T) error) error {
+	return Dataset[T]{shape: shape{b: b, node: node, size: size{node.ID: source.Bytes}}, compute: func(t *Task, partition int, emit func([]T) error) error {
 		if source.Partitions < 1 {
 			return nil
 		}

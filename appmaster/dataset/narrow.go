@@ -9,7 +9,7 @@ import (
 
 // buffered adds a step that turns each batch of its input into any number of records.
 func buffered[T, U any](d Dataset[T], name string, step func(t *Task, batch []T, out *buffer[U]) error) Dataset[U] {
-	return narrow(d, name, func(t *Task, in Batches[T], emit func([]U) error) error {
+	return recordwise(d, name, func(t *Task, in Batches[T], emit func([]U) error) error {
 		out := newBuffer(emit)
 		return in(func(batch []T) error {
 			if err := step(t, batch, out); err != nil {
@@ -97,7 +97,7 @@ func Values[K, V any](d Dataset[Pair[K, V]]) Dataset[V] {
 
 // FlatMap turns each record into a sequence of records.
 func FlatMap[T, U any](d Dataset[T], f func(T) iter.Seq[U]) Dataset[U] {
-	return narrow(d, "flat map", func(t *Task, in Batches[T], emit func([]U) error) error {
+	return recordwise(d, "flat map", func(t *Task, in Batches[T], emit func([]U) error) error {
 		out := newBuffer(unlessKilled(t, emit))
 		yield := func(record U) bool {
 			out.add(record)
@@ -157,7 +157,7 @@ func unlessKilled[T any](t *Task, emit func([]T) error) func([]T) error {
 
 // Filter keeps the records for which keep is true.
 func (d Dataset[T]) Filter(keep func(T) bool) Dataset[T] {
-	return narrow(d, "filter", func(_ *Task, in Batches[T], emit func([]T) error) error {
+	return recordwise(d, "filter", func(_ *Task, in Batches[T], emit func([]T) error) error {
 		return filter(in, keep, emit)
 	}).keepingKeys(d.shape)
 }
@@ -182,7 +182,7 @@ func (d Dataset[T]) Sample(probability float64, seed uint64) Dataset[T] {
 		d.b.Fail(fmt.Errorf("sample: the probability is %v, and must be from 0 to 1", probability))
 	}
 	d.b.Note(fmt.Append(nil, probability, seed))
-	return Dataset[T]{d.child("sample"), func(t *Task, partition int, emit func([]T) error) error {
+	return Dataset[T]{shape: d.child("sample"), compute: func(t *Task, partition int, emit func([]T) error) error {
 		random := rand.New(rand.NewPCG(seed, uint64(partition)*0x9e3779b97f4a7c15))
 		return filter(d.batches(t, partition), func(T) bool { return random.Float64() < probability }, emit)
 	}}.keepingKeys(d.shape)

@@ -48,8 +48,12 @@ type sample struct {
 // sampleKeys takes keys at a stride, which it doubles whenever it has too many.
 func sampleKeys[T any](d Dataset[T], partitions int, newKeyer func() keyer[T]) Dataset[sample] {
 	const perRange, mostSamples, mostBytes = 200, 100_000, 8 << 20
+	const leastToSkim = 8 << 20 // for each range, so that several of a skim's stretches fall in it
 	wanted := max(min(perRange*partitions, mostSamples)/d.Partitions(), 4)
 	longest := max(mostBytes/(wanted*d.Partitions()), 64)
+	if d.skim != nil && d.size.bytes()/int64(partitions) >= leastToSkim {
+		d.compute = d.skim
+	}
 	return narrow(d, "sample", func(t *Task, in Batches[T], emit func([]sample) error) error {
 		keysOf := newKeyer()
 		var samples []sample

@@ -64,6 +64,8 @@ func failAs(b *Builder, function string, err error) {
 }
 
 func readText[T any](b *Builder, name, path string, settings fileSettings, read func(*text.File, []T, func([]T) error) error) Dataset[T] {
+	// Whether a piece begins inside quotes can take long to learn, and what is set aside is named after its piece.
+	skimmable := !settings.dialect.Quoted && settings.setAside == ""
 	asideDir := setAsideDir(b, settings.setAside)
 	readPiece := func(t *Task, piece FilePiece, batch []T, emit func([]T) error) error {
 		options := text.Options{MaxRecord: settings.maxRecord}
@@ -82,7 +84,7 @@ func readText[T any](b *Builder, name, path string, settings fileSettings, read 
 		}
 		return aside.finish()
 	}
-	return FromFiles(b, FileSource[T]{
+	return fromFiles(b, FileSource[T]{
 		Name:        name,
 		Path:        path,
 		SplitSize:   settings.splitSize,
@@ -102,5 +104,5 @@ func readText[T any](b *Builder, name, path string, settings fileSettings, read 
 			}
 			return nil
 		},
-	})
+	}, skimmable)
 }

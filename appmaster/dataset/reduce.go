@@ -7,7 +7,7 @@ func ReduceByKey[K comparable, V any](d Dataset[Pair[K, V]], reduce func(a, b V)
 	keyCodecFor[K](d.b, name) // these word an error more plainly than the pair's would
 	codecFor[V](d.b, name)
 	c := codecFor[Pair[K, V]](d.b, name)
-	copies := Dataset[Pair[K, V]]{d.shape, func(t *Task, partition int, emit func([]Pair[K, V]) error) error {
+	copies := Dataset[Pair[K, V]]{shape: d.shape, compute: func(t *Task, partition int, emit func([]Pair[K, V]) error) error {
 		return owned(c, d.batches(t, partition))(emit)
 	}}
 	return aggregate[K](copies, name, reducing[K](reduce), reduce, options)

@@ -9,7 +9,8 @@ import (
 // Sort orders the records, within partitions and across them. Numbers go by value,
 // strings bytewise, times by instant and structs field by field; see [Descending].
 //
-// It computes d twice, first to sample it. Cache d if that is costly.
+// It computes d twice, first to sample it, though of large local files of lines it reads only
+// a part for that. Cache d if it is costly.
 func Sort[T comparable](d Dataset[T], options ...Option) Dataset[T] {
 	keys := keyCodecFor[T](d.b, "sort")
 	if keys == nil || !keys.Exact() {

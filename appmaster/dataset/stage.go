@@ -9,7 +9,7 @@ import (
 
 // marked adds a step that changes no record, for mark to describe.
 func (d Dataset[T]) marked(name string, mark func(*graph.Node)) Dataset[T] {
-	marked := Dataset[T]{d.child(name), d.compute}
+	marked := Dataset[T]{shape: d.child(name), compute: d.compute}
 	mark(marked.node)
 	return marked.keepingKeys(d.shape)
 }
@@ -57,7 +57,7 @@ func (d Dataset[T]) Union(others ...Dataset[T]) Dataset[T] {
 		}})
 		node.Partitions, starts, shapes = end, append(starts, start), append(shapes, parent.shape)
 	}
-	return Dataset[T]{shape{b: d.b, node: d.b.Node(node), size: sizeOfAll(shapes...)}, func(t *Task, partition int, emit func([]T) error) error {
+	return Dataset[T]{shape: shape{b: d.b, node: d.b.Node(node), size: sizeOfAll(shapes...)}, compute: func(t *Task, partition int, emit func([]T) error) error {
 		next, _ := slices.BinarySearch(starts, partition+1)
 		return parents[next-1].compute(t, partition-starts[next-1], emit)
 	}}
@@ -78,7 +78,7 @@ func (d Dataset[T]) Coalesce(n int) Dataset[T] {
 		return list
 	}
 	node := d.b.Node(graph.Node{Name: "coalesce", Partitions: n, Narrow: []graph.Narrow{{Parent: d.node, Partitions: parents}}})
-	return Dataset[T]{shape{b: d.b, node: node, size: d.size}, func(t *Task, partition int, emit func([]T) error) error {
+	return Dataset[T]{shape: shape{b: d.b, node: node, size: d.size}, compute: func(t *Task, partition int, emit func([]T) error) error {
 		for _, p := range parents(partition) {
 			if err := d.compute(t, p, emit); err != nil {
 				return err

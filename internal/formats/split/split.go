@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
@@ -26,13 +25,6 @@ const (
 	maxHosts       = 6 // three replicas, each by name and by address
 	parallelLookUp = 16
 )
-
-// Piece is a byte range of a file. It owns the records that begin inside it.
-type Piece struct {
-	Path       string
-	FileSize   int64
-	Start, End int64
-}
 
 // Split is the input of one task.
 type Split struct {
@@ -168,41 +160,3 @@ func (p *packer) flush() {
 	p.pieces, p.weight = nil, 0
 	clear(p.hosts)
 }
-
-// Open opens the piece's file, and fails if it is not the one that was listed.
-func (p Piece) Open(ctx context.Context) (storage.File, error) {
-	path, err := storage.Process.Resolve(p.Path, "")
-	if err != nil {
-		return nil, err
-	}
-	file, err := path.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	size, err := file.Seek(0, io.SeekEnd)
-	if err == nil && size != p.FileSize {
-		err = fmt.Errorf("it has %d bytes, and had %d when the job began", size, p.FileSize)
-	}
-	if err != nil {
-		file.Close()
-		return nil, fmt.Errorf("cannot read %s: %w", path.Quoted(), err)
-	}
-	return file, nil
-}
-
-// ContentError is a fault in a file's content, which reading it again will not cure.
-type ContentError struct {
-	Path string
-	// Place is a position in the file's own terms, if one is known.
-	Place string
-	Cause error
-}
-
-func (e *ContentError) Error() string {
-	if e.Place == "" {
-		return fmt.Sprintf("%s: %v", storage.Quote(e.Path), e.Cause)
-	}
-	return fmt.Sprintf("%s, %s: %v", storage.Quote(e.Path), e.Place, e.Cause)
-}
-
-func (e *ContentError) Unwrap() error { return e.Cause }
