@@ -26,10 +26,11 @@ type Executor struct {
 	worker *graph.Worker
 	report func(*protocol.Report)
 	// idle hands a task to a goroutine that has finished one, whose stack is grown already.
-	idle    chan *task
-	ctx     context.Context
-	stop    context.CancelCauseFunc
-	runners sync.WaitGroup
+	idle      chan *task
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	runners   sync.WaitGroup
+	rebuilder graph.Rebuilder
 
 	mu         sync.Mutex
 	payloads   map[int64]*payload
@@ -93,7 +94,7 @@ func (e *Executor) Obey(order *protocol.Order) {
 }
 
 func (e *Executor) enqueue(launch *protocol.Launch) {
-	shared := &work{launch: launch}
+	shared := &work{launch: launch, rebuilder: &e.rebuilder}
 	for _, id := range launch.Payloads {
 		shared.payloads = append(shared.payloads, e.payloads[id])
 	}

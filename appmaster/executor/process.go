@@ -21,7 +21,14 @@ func init() { cm.RegisterRole(cm.RoleExecutor, runProcess) }
 
 // LimitMemory makes the garbage collector work to keep the process within its container.
 // The rest is for what the runtime does not count, such as the program's text.
-func LimitMemory(containerBytes int64) { debug.SetMemoryLimit(containerBytes / 100 * 85) }
+func LimitMemory(containerBytes int64) {
+	debug.SetMemoryLimit(containerBytes / 100 * 85)
+	ballast = make([]byte, min(containerBytes/32, 32<<20))
+}
+
+// ballast is never touched, so it takes no memory. It counts as live, which keeps the collector
+// from running every few MiB while tasks stream records through a heap that holds little.
+var ballast []byte //nolint:unused // Holding it is its use.
 
 func runProcess(ctx context.Context) error {
 	boot, err := backend.ReadBootstrap()

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/graph"
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/panics"
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/wire"
 	"github.com/bobbin-cluster/bobbin/clustermanager/protocol"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 )
 
 // maxMessageBytes bounds the text of a task's failure.
@@ -61,8 +61,7 @@ func (e *Executor) run(t *task) *protocol.Report {
 		}
 	}
 	if err != nil {
-		text := err.Error()
-		report.Message = strings.ToValidUTF8(text[:min(len(text), maxMessageBytes)], "\uFFFD")
+		report.Message = text.Clip(err.Error(), maxMessageBytes)
 	}
 	report.RunNanos = int64(time.Since(began))
 	return report

@@ -13,7 +13,8 @@ import (
 
 // work is what the tasks of one launch share.
 type work struct {
-	launch *protocol.Launch
+	launch    *protocol.Launch
+	rebuilder *graph.Rebuilder
 	// payloads are a plan's recipe and a stage's description.
 	payloads []*payload
 }
@@ -53,7 +54,7 @@ func (w *work) stage() (*stage, error) {
 	recipe, described := w.payloads[0], w.payloads[1]
 	err := described.decode(func(data []byte) error {
 		err := recipe.decode(func(data []byte) (err error) {
-			recipe.plan, err = rebuild(data)
+			recipe.plan, err = w.rebuild(data)
 			return err
 		})
 		if err == nil {
@@ -64,8 +65,8 @@ func (w *work) stage() (*stage, error) {
 	return described.stage, err
 }
 
-func rebuild(recipe []byte) (*plan, error) {
-	rebuilt, err := graph.Rebuild(recipe)
+func (w *work) rebuild(recipe []byte) (*plan, error) {
+	rebuilt, err := w.rebuilder.Rebuild(recipe)
 	if err != nil {
 		return nil, err
 	}

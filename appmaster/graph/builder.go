@@ -29,12 +29,11 @@ type Builder struct {
 type session struct {
 	driver   Runner // nil on an executor
 	bindings map[uint64]*binding
-	direct   []*binding // those that the outermost function opened itself
-	built    map[uint64]any
+	opened   []*binding // on the driver
 }
 
 func newSession(driver Runner) *session {
-	return &session{driver: driver, bindings: map[uint64]*binding{}, built: map[uint64]any{}}
+	return &session{driver: driver, bindings: map[uint64]*binding{}}
 }
 
 func newDriverBuilder[A any](runner Runner, name string, args A) (*Builder, error) {

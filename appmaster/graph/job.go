@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/codec"
 )
@@ -74,17 +75,29 @@ type recipe struct {
 	Shared []call
 }
 
+// Rebuilder makes plans on an executor. It keeps what the last one's shared functions built,
+// for the next. The zero value is ready, and safe for concurrent use.
+type Rebuilder struct {
+	mu   sync.Mutex
+	last map[uint64]*binding
+}
+
 // Rebuild makes the plan that a recipe describes, and checks it against the driver's.
 // Its error is a [*PermanentError].
-func Rebuild(encoded []byte) (*Plan, error) {
+func (rb *Rebuilder) Rebuild(encoded []byte) (*Plan, error) {
 	r, err := codec.Unmarshal[recipe](encoded)
 	if err != nil {
 		return nil, &PermanentError{fmt.Errorf("reading a job's recipe: %w", err)}
 	}
 	s := newSession(nil)
-	for i := range r.Shared {
-		s.bindings[r.Shared[i].Key] = &binding{call: r.Shared[i]}
+	rb.mu.Lock()
+	defer rb.mu.Unlock()
+	for _, c := range r.Shared {
+		if s.bindings[c.Key] = rb.last[c.Key]; rb.last[c.Key] == nil {
+			s.bindings[c.Key] = &binding{call: c.clone()}
+		}
 	}
+	rb.last = s.bindings
 	plan, err := replay[*Plan](s, &r.Job)
 	if err != nil {
 		return nil, &PermanentError{err}

@@ -7,7 +7,7 @@ import "context"
 type Plan struct {
 	Name     string
 	Instance Instance
-	// Recipe is what [Rebuild] needs to make the same plan in another process.
+	// Recipe is what [Rebuilder.Rebuild] needs to make the same plan in another process.
 	Recipe []byte
 
 	Final *Node

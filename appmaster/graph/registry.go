@@ -2,6 +2,7 @@ package graph
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/codec"
@@ -27,6 +28,15 @@ type call struct {
 	Fingerprint uint64
 	// Key identifies the call of a shared function.
 	Key uint64
+}
+
+// clone lets a decoded call outlive the recipe that its text points into.
+func (c call) clone() call {
+	env := &c.Environment
+	for _, text := range []*string{&c.Name, &env.ApplicationID, &env.WorkDir, &env.Node} {
+		*text = strings.Clone(*text)
+	}
+	return c
 }
 
 // buildWith decodes the arguments even on the driver, so that every process sees the same.

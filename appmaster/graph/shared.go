@@ -3,9 +3,7 @@ package graph
 import (
 	"encoding/binary"
 	"errors"
-	"maps"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"weak"
@@ -30,14 +28,14 @@ func (s *Shared[A, V]) Bind(runner Runner, args A) (Handle[V], error) {
 	if err != nil {
 		return Handle[V]{}, err
 	}
-	buildWith(b, s.build)
+	built := buildWith(b, s.build)
 	runtime.KeepAlive(args) // its handles keep their bindings findable
 	if err := b.seal(); err != nil {
 		return Handle[V]{}, err
 	}
 	key := lastKey.Add(1)
 	b.call.Key = key
-	bound := &binding{*b.call, b.session.direct}
+	bound := &binding{call: *b.call, uses: b.session.opened, built: built}
 	bindings.Store(key, weak.Make(bound))
 	runtime.AddCleanup(bound, func(key uint64) { bindings.Delete(key) }, key)
 	return Handle[V]{key, bound}, nil
@@ -47,6 +45,8 @@ func (s *Shared[A, V]) Bind(runner Runner, args A) (Handle[V], error) {
 type binding struct {
 	call call
 	uses []*binding // keeps its lineage alive
+	// built is what the call made. Building it again for each job would make a loop quadratic.
+	built any
 }
 
 // A handle is encoded as its key alone, and a recipe lists each binding once. Otherwise
@@ -77,14 +77,14 @@ func (h Handle[V]) Open(b *Builder) (built V) {
 		return built
 	}
 	if !b.replaying {
-		s.direct = append(s.direct, bound)
+		s.opened = append(s.opened, bound)
 	}
-	if known, ok := s.built[h.key].(V); ok {
+	if known, ok := bound.built.(V); ok {
 		return known
 	}
 	built, err := replay[V](s, &bound.call)
-	if b.Fail(err); err == nil {
-		s.built[h.key] = built
+	if b.Fail(err); err == nil && s.driver == nil {
+		bound.built = built
 	}
 	return built
 }
@@ -118,9 +118,19 @@ func (s *session) find(key uint64) *binding {
 	return s.bindings[key]
 }
 
+// sharedCalls lists the whole lineage of the handles that were opened, each call once.
 func (s *session) sharedCalls() (calls []call) {
-	for _, key := range slices.Sorted(maps.Keys(s.bindings)) {
-		calls = append(calls, s.bindings[key].call)
+	listed := map[*binding]bool{}
+	var list func([]*binding)
+	list = func(bindings []*binding) {
+		for _, bound := range bindings {
+			if !listed[bound] {
+				listed[bound] = true
+				list(bound.uses)
+				calls = append(calls, bound.call)
+			}
+		}
 	}
+	list(s.opened)
 	return calls
 }
