@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/bobbin-cluster/bobbin/internal/suggest"
+	"github.com/bobbin-cluster/bobbin/internal/units"
 )
 
 // PoolConfig describes a pool of the fair scheduler.
@@ -79,9 +80,9 @@ func parsePool(name string, node *yaml.Node, seen map[string]bool) (PoolConfig, 
 		key, value := node.Content[i], node.Content[i+1]
 		switch key.Value {
 		case "weight":
-			pool.Weight, err = atLeast(1)(value.Value)
+			pool.Weight, err = units.CountFrom(1)(value.Value)
 		case "min-share":
-			pool.MinShare, err = atLeast(0)(value.Value)
+			pool.MinShare, err = units.CountFrom(0)(value.Value)
 		case "mode":
 			pool.Fair, err = parseFair(value.Value)
 		case "pools":

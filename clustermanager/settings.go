@@ -23,7 +23,7 @@ func (c *Config) Set(key, value string) error {
 	} else if name, ok := strings.CutPrefix(key, "user."); ok && name != "" {
 		set = entry(c.User, name, parseText)
 	} else if name, ok := strings.CutPrefix(key, "executor.resource."); ok && name != "" {
-		set = entry(c.Executor.Resources, name, atLeast(1))
+		set = entry(c.Executor.Resources, name, units.CountFrom(1))
 	}
 	if set == nil {
 		return suggest.Unknown("setting", key, slices.Collect(maps.Keys(settings)))
@@ -37,27 +37,27 @@ func (c *Config) Set(key, value string) error {
 func (c *Config) settings() map[string]func(string) error {
 	return map[string]func(string) error{
 		"driver.host":                field(&c.Driver.Host, parseText),
-		"driver.max-attempts":        field(&c.Driver.MaxAttempts, atLeast(1)),
+		"driver.max-attempts":        field(&c.Driver.MaxAttempts, units.CountFrom(1)),
 		"driver.max-result-size":     field(&c.Driver.MaxResultBytes, units.ParseSize),
 		"driver.metrics-address":     field(&c.Driver.MetricsAddress, parseText),
 		"driver.event-log":           field(&c.Driver.EventLog, parseSwitch),
-		"executor.timeout":           field(&c.Executor.Timeout, lasting(time.Second)),
-		"dynamic.min":                field(&c.Dynamic.Min, atLeast(0)),
-		"dynamic.initial":            field(&c.Dynamic.Initial, atLeast(0)),
-		"dynamic.max":                field(&c.Dynamic.Max, atLeast(1)),
-		"dynamic.backlog-timeout":    field(&c.Dynamic.BacklogTimeout, lasting(0)),
-		"dynamic.idle-timeout":       field(&c.Dynamic.IdleTimeout, lasting(0)),
-		"task.max-failures":          field(&c.Tasks.MaxFailures, atLeast(1)),
-		"task.locality-wait":         field(&c.Tasks.LocalityWait, lasting(0)),
-		"task.unschedulable-timeout": field(&c.Tasks.UnschedulableTimeout, lasting(0)),
+		"executor.timeout":           field(&c.Executor.Timeout, units.DurationFrom(time.Second)),
+		"dynamic.min":                field(&c.Dynamic.Min, units.CountFrom(0)),
+		"dynamic.initial":            field(&c.Dynamic.Initial, units.CountFrom(0)),
+		"dynamic.max":                field(&c.Dynamic.Max, units.CountFrom(1)),
+		"dynamic.backlog-timeout":    field(&c.Dynamic.BacklogTimeout, units.DurationFrom(0)),
+		"dynamic.idle-timeout":       field(&c.Dynamic.IdleTimeout, units.DurationFrom(0)),
+		"task.max-failures":          field(&c.Tasks.MaxFailures, units.CountFrom(1)),
+		"task.locality-wait":         field(&c.Tasks.LocalityWait, units.DurationFrom(0)),
+		"task.unschedulable-timeout": field(&c.Tasks.UnschedulableTimeout, units.DurationFrom(0)),
 		"scheduler.mode":             field(&c.Tasks.Fair, parseFair),
 		"scheduler.pools":            c.setPools,
 		"speculation.enabled":        field(&c.Speculate.Enabled, parseSwitch),
 		"speculation.multiplier":     field(&c.Speculate.Multiplier, parsePositive),
 		"speculation.quantile":       field(&c.Speculate.Quantile, parsePositive),
-		"speculation.min-run-time":   field(&c.Speculate.MinRunTime, lasting(0)),
+		"speculation.min-run-time":   field(&c.Speculate.MinRunTime, units.DurationFrom(0)),
 		"exclude.enabled":            field(&c.Exclude.Enabled, parseSwitch),
-		"exclude.timeout":            field(&c.Exclude.Timeout, lasting(time.Second)),
+		"exclude.timeout":            field(&c.Exclude.Timeout, units.DurationFrom(time.Second)),
 	}
 }
 
@@ -104,24 +104,4 @@ func parseFair(text string) (bool, error) {
 		return mode == "fair", nil
 	}
 	return false, suggest.Unknown("scheduling mode", text, []string{"fair", "fifo"})
-}
-
-func atLeast(least int) func(string) (int, error) {
-	return func(text string) (int, error) {
-		n, err := strconv.ParseInt(text, 10, 32)
-		if err != nil || int(n) < least {
-			return 0, fmt.Errorf("want a whole number, at least %d", least)
-		}
-		return int(n), nil
-	}
-}
-
-func lasting(least time.Duration) func(string) (time.Duration, error) {
-	return func(text string) (time.Duration, error) {
-		d, err := time.ParseDuration(text)
-		if err != nil || d < least {
-			return 0, fmt.Errorf("want a duration such as 30s, at least %s", least)
-		}
-		return d, nil
-	}
 }

@@ -27,9 +27,10 @@ type checkpointer struct {
 
 // write warns, once for each spell of failures, since work is worth more than its record.
 func (c *checkpointer) write(ctx context.Context) {
+	wanted := c.ledger.version()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.ledger.changedSince(c.stored) {
+	if c.stored >= wanted { // One write serves all who waited for it.
 		return
 	}
 	snapshot := c.ledger.snapshot()

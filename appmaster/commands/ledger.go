@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/bobbin-cluster/bobbin/internal/ondisk"
+	"github.com/bobbin-cluster/bobbin/internal/text"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 )
 
@@ -52,7 +53,7 @@ func (l *ledger) settle(task int, reason string) {
 	if l.states[task] = succeeded; reason == "" {
 		return
 	}
-	reason = strings.ReplaceAll(strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], ""), "\n", " ")
+	reason = strings.ReplaceAll(text.Clip(reason, maxReasonBytes), "\n", " ")
 	at := slices.Index(l.reasons, reason)
 	if at < 0 && len(l.reasons) < maxReasons {
 		at, l.reasons = len(l.reasons), append(l.reasons, reason)
@@ -67,10 +68,10 @@ func (l *ledger) snapshot() *ledger {
 	return &ledger{states: slices.Clone(l.states), reasons: slices.Clone(l.reasons), changes: l.changes}
 }
 
-func (l *ledger) changedSince(changes int) bool {
+func (l *ledger) version() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.changes != changes
+	return l.changes
 }
 
 // pick lists the positions, within a step's stretch of tasks, whose state match accepts.
@@ -178,10 +179,18 @@ func (l *ledger) reason(s state) string {
 	return unknownReason
 }
 
+// deflaters are a MiB each, and a workflow makes a checkpoint for every few steps.
+var deflaters = sync.Pool{New: func() any {
+	w, _ := flate.NewWriter(nil, flate.BestSpeed) // The level is valid.
+	return w
+}}
+
 func deflate(to, data []byte) []byte {
 	buffer := bytes.NewBuffer(to)
-	w, _ := flate.NewWriter(buffer, flate.BestSpeed) // The level is valid, and a buffer takes every write.
-	_, _ = w.Write(data)
+	w := deflaters.Get().(*flate.Writer)
+	defer deflaters.Put(w)
+	w.Reset(buffer)
+	_, _ = w.Write(data) // A buffer takes every write.
 	_ = w.Close()
 	return buffer.Bytes()
 }

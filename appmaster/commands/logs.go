@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/appmaster/commands/internal/tasklog"
 	"github.com/bobbin-cluster/bobbin/internal/applogs"
 	"github.com/bobbin-cluster/bobbin/internal/segments"
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 	"github.com/bobbin-cluster/bobbin/internal/submit"
 	"github.com/bobbin-cluster/bobbin/internal/units"
 	"github.com/bobbin-cluster/bobbin/internal/userstate"
@@ -130,10 +131,8 @@ func (s *search) readFolder(ctx context.Context, app *userstate.Application) err
 		if !more {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(followInterval):
+		if err := sleep.For(ctx, followInterval); err != nil {
+			return err
 		}
 	}
 }

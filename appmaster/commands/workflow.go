@@ -7,9 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -155,12 +153,12 @@ func (r *workflowReader) step(name, settings *yaml.Node) (Step, error) {
 		"array":       scalar(&step.Array, ParseArray),
 		"each":        func(node *yaml.Node) error { return r.each(&step, node) },
 		"needs":       func(node *yaml.Node) (err error) { step.Needs, err = scalars(node); return err },
-		"cores":       scalar(&step.Cores, atLeast(1)),
+		"cores":       scalar(&step.Cores, units.CountFrom(1)),
 		"memory":      scalar(&step.MemoryBytes, units.ParseSize),
 		"resources":   func(node *yaml.Node) error { return r.resources(&step, node) },
-		"retries":     scalar(&step.Retries, atLeast(0)),
-		"timeout":     scalar(&step.Timeout, parseDuration),
-		"max-running": scalar(&step.MaxRunning, atLeast(1)),
+		"retries":     scalar(&step.Retries, units.CountFrom(0)),
+		"timeout":     scalar(&step.Timeout, units.DurationFrom(0)),
+		"max-running": scalar(&step.MaxRunning, units.CountFrom(1)),
 	}
 	want := fmt.Sprintf("the settings of step %q, such as {run: ./work.sh}", name.Value)
 	err := r.eachEntry(settings, want, func(key, value *yaml.Node) error {
@@ -193,7 +191,7 @@ func (r *workflowReader) resources(step *Step, node *yaml.Node) error {
 	}
 	step.Resources = map[string]int{}
 	return r.eachEntry(node, "counts by name", func(name, count *yaml.Node) (err error) {
-		step.Resources[name.Value], err = atLeast(1)(count.Value)
+		step.Resources[name.Value], err = units.CountFrom(1)(count.Value)
 		return err
 	})
 }
@@ -221,22 +219,4 @@ func scalars(node *yaml.Node) (values []string, err error) {
 		values = append(values, element.Value)
 	}
 	return values, nil
-}
-
-func atLeast(least int) func(string) (int, error) {
-	return func(text string) (int, error) {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < least {
-			return 0, fmt.Errorf("want a whole number, at least %d, not %q", least, text)
-		}
-		return n, nil
-	}
-}
-
-func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
-	if err != nil {
-		return 0, fmt.Errorf("want a duration such as 30s or 5m, not %q", text)
-	}
-	return d, nil
 }

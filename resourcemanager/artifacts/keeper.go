@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin-cluster/bobbin/internal/rpc"
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/replica"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/state"
@@ -85,10 +86,8 @@ func (k *Keeper) Run(ctx context.Context) {
 		if err := k.Store.Sweep(func(hash string) bool { return wanted[hash] != nil }, before); err != nil {
 			k.Log.Warn("cannot remove collected artifacts", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, restPeriod) != nil {
 			return
-		case <-time.After(restPeriod):
 		}
 		select {
 		case <-ctx.Done():

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 )
 
 // Timeouts short enough for a quick failover also depose a leader that is merely busy. But
@@ -48,7 +50,7 @@ func (r *Replica) refuses(address string) bool {
 		if err == nil {
 			conn.Close()
 		}
-		if !sleep(ctx, probePeriod) {
+		if sleep.For(ctx, probePeriod) != nil {
 			break
 		}
 	}
@@ -58,7 +60,7 @@ func (r *Replica) refuses(address string) bool {
 func (r *Replica) succeed(dead Member) {
 	heirs := slices.DeleteFunc(r.Voters(), func(m Member) bool { return m.Name == dead.Name })
 	turn := slices.IndexFunc(heirs, func(m Member) bool { return m.Name == r.config.Identity.Name })
-	if turn < 0 || !sleep(r.closing, time.Duration(turn)*turnLength) {
+	if turn < 0 || sleep.For(r.closing, time.Duration(turn)*turnLength) != nil {
 		return
 	}
 	if leader, ok := r.Leader(); r.raft.State() == raft.Follower && (!ok || leader == dead) {
@@ -73,14 +75,4 @@ func (r *Replica) stand() {
 	id, address := raft.ServerID(r.config.Identity.Name), raft.ServerAddress(r.config.Address)
 	request := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(id), Addr: []byte(address)}}
 	_ = r.transport.TimeoutNow(id, address, request, &raft.TimeoutNowResponse{})
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

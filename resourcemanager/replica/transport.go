@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 )
 
 const (
@@ -41,7 +43,7 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)
 		// Raft backs off from a member that is down for up to 10 s, which would leave it
 		// useless for that long after its restart. So the waiting is done here.
-		if heartbeat || !errors.As(err, new(dialError)) || !t.stillOwes(id, request.Term) || !sleep(t.replica.closing, redialPeriod) {
+		if heartbeat || !errors.As(err, new(dialError)) || !t.stillOwes(id, request.Term) || sleep.For(t.replica.closing, redialPeriod) != nil {
 			return err
 		}
 	}
