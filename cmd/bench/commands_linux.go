@@ -17,7 +17,14 @@ import (
 )
 
 var (
-	_ = register(row{name: "commands", about: "commands=10000 of /bin/true on 2 slots, from command to exit, beside xargs -P2", measure: measureCommands})
+	_ = register(row{
+		name: "commands", about: "commands=10000 of /bin/true on 2 slots, from command to exit, beside xargs -P2", measure: measureCommands,
+		peers: []string{"parallel.sh", "hyperqueue.sh rate_no_output"},
+		ratios: []ratio{
+			{"commands.yarn_client", "bobbin.commands.xargs", 0.7}, {"commands.yarn_cluster", "bobbin.commands.xargs", 0.7},
+			{"commands.yarn_client", "parallel.rate", 5}, {"commands.yarn_client", "hyperqueue.rate_no_output", 1},
+		},
+	})
 	_ = register(row{name: "array", about: "an array of indices=1000000: time until it is accepted, and the driver's memory after done=5000 of them", measure: measureArray})
 )
 
@@ -28,22 +35,24 @@ func (c *cluster) bobbin(args ...string) *exec.Cmd {
 	return command
 }
 
-func measureCommands(r *run) error {
+// warmCluster has 4 cores, and has stored the bobbin program on its managers and nodes.
+func (r *run) warmCluster() (*cluster, error) {
 	c, err := r.cluster(devcluster.Options{Managers: 3, Nodes: 2, NodeCores: 2})
+	if err == nil {
+		_, err = elapsed(c.bobbin("run", "--array", "1-100", "--num-executors", "2", "--", "/bin/true"))
+	}
+	return c, err
+}
+
+func measureCommands(r *run) error {
+	c, err := r.warmCluster()
 	if err != nil {
 		return err
 	}
-	// The first run stores the program on the managers and the nodes.
-	if said, err := c.bobbin("run", "--array", "1-100", "--num-executors", "2", "--", "/bin/true").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, said)
-	}
 	tasks := r.size("commands", 10_000)
 	rate := func(command *exec.Cmd) (float64, error) {
-		start := time.Now()
-		if said, err := command.CombinedOutput(); err != nil {
-			return 0, fmt.Errorf("%w: %s", err, said)
-		}
-		return float64(tasks) / time.Since(start).Seconds(), nil
+		seconds, err := elapsed(command)
+		return float64(tasks) / seconds, err
 	}
 	xargs := exec.CommandContext(r.ctx, "xargs", "-P2", "-n1", "/bin/true")
 	xargs.Stdin = strings.NewReader(strings.Repeat("1\n", tasks))

@@ -23,6 +23,11 @@ var _ = register(row{
 	name:    "containers",
 	about:   "one node: its memory, submit to running, and /bin/true in many containers, with what they leave (containers=1000, slots=32)",
 	measure: measureContainers,
+	peers:   []string{"slurm.sh", "nomad.sh latency batch"},
+	ratios: []ratio{
+		{"batch1000", "slurm.batch1000", 5}, {"batch1000", "nomad.batch1000", 5},
+		{"submit_to_running_p50", "nomad.submit_to_running_p50", 2}, {"idle_rss.node", "nomad.idle_rss.client", 3},
+	},
 })
 
 // A nodeBench is a cluster of three managers and one node.

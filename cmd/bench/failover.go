@@ -12,6 +12,8 @@ var _ = register(row{
 	name:    "failover",
 	about:   "3 managers and a node: memory after 5 idle seconds, then the time from kill -9 of the leader to an accepted submit (kills=5)",
 	measure: measureFailover,
+	peers:   []string{"nomad.sh failover"},
+	ratios:  []ratio{{"leader_kill_to_submit", "nomad.leader_kill_to_submit", 3}, {"idle_rss.leader", "nomad.idle_rss.leader", 2}},
 })
 
 func measureFailover(r *run) error {

@@ -13,6 +13,7 @@ var _ = register(row{
 	name:    "grants",
 	about:   "containers granted through 3 managers, started and completed, on simulated nodes (nodes=5000 queues=100 masters=100 containers=50000 seconds=10)",
 	measure: measureGrants,
+	ratios:  []ratio{{"grants", "yunikorn.placements", 4}},
 })
 
 // loadedCluster starts three managers with a tree of queues, and joins simulated nodes to them.

@@ -18,6 +18,7 @@ import (
 	"runtime/pprof"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +36,13 @@ type row struct {
 	onRequest bool
 	// checksum is the answer that its peers must give too.
 	checksum string
+	// peers are scripts in cmd/bench/peers, with their arguments.
+	peers  []string
+	ratios []ratio
 }
+
+// errMissing leaves a row out, without failing the run.
+var errMissing = errors.New("what the row needs is missing")
 
 var rows = map[string]row{}
 
@@ -48,6 +55,7 @@ func register(r row) bool {
 type options struct {
 	bin, data, profile string
 	runs               int
+	patience           time.Duration
 	peers              []string
 	settings           map[string]int
 	list, beside       bool
@@ -71,7 +79,8 @@ func newCommand() *cobra.Command {
 	flags.BoolVar(&o.beside, "beside", false, "from the repository's root, run each row's peers after it, and end with a table of ratios; needs --data")
 	flags.StringVar(&o.bin, "bin", "bin", "the folder that make build wrote")
 	flags.StringVar(&o.data, "data", "", "the folder of inputs, for the rows that read some")
-	flags.IntVar(&o.runs, "runs", 1, "how often to measure each row; each figure is the median")
+	flags.IntVar(&o.runs, "runs", 1, "how often to measure each row and peer; each figure is the median")
+	flags.DurationVar(&o.patience, "patience", 0, "repeat no row or peer that has taken this long already; 0 is no limit")
 	flags.StringToIntVar(&o.settings, "set", nil, "change a size that --list names, as in nodes=1000")
 	flags.StringArrayVar(&o.peers, "peer", nil, "a shell command to run after the rows, which prints a peer's figures in the same form")
 	flags.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile of this process to a file")
@@ -119,10 +128,13 @@ func (o *options) bench(command *cobra.Command, names []string) error {
 func (o *options) measureAll(ctx context.Context, names []string, stdout, stderr io.Writer) (err error) {
 	all := results{}
 	for _, name := range names {
-		if failure := o.measure(ctx, rows[name], all, stdout); failure != nil {
+		if failure := o.measure(ctx, rows[name], all, stdout); errors.Is(failure, errMissing) {
+			fmt.Fprintf(stderr, "%s: %v\n", name, failure)
+			continue
+		} else if failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
 		}
-		for _, script := range contests[name].peers {
+		for _, script := range rows[name].peers {
 			if o.beside {
 				err = errors.Join(err, o.runPeer(ctx, "exec cmd/bench/peers/"+script, rows[name].checksum, all, stdout, stderr))
 			}

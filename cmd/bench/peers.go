@@ -23,11 +23,13 @@ type results map[string]*figure
 // runPeer runs a shell command that prints figures, and adds them. A checksum among them must be the wanted one.
 func (o *options) runPeer(ctx context.Context, text, checksum string, all results, stdout, stderr io.Writer) error {
 	var said bytes.Buffer
-	peer := exec.CommandContext(ctx, "sh", "-c", text)
-	peer.Env = append(os.Environ(), "RUNS="+strconv.Itoa(o.runs), "DATA_DIR="+o.data)
-	peer.Stdout, peer.Stderr, peer.WaitDelay = io.MultiWriter(stdout, &said), stderr, 30*time.Second
-	peer.Cancel = func() error { return peer.Process.Signal(syscall.SIGTERM) }
-	err := peer.Run()
+	err := o.repeat(func() error {
+		peer := exec.CommandContext(ctx, "sh", "-c", text)
+		peer.Env = append(os.Environ(), "DATA_DIR="+o.data)
+		peer.Stdout, peer.Stderr, peer.WaitDelay = io.MultiWriter(stdout, &said), stderr, 30*time.Second
+		peer.Cancel = func() error { return peer.Process.Signal(syscall.SIGTERM) }
+		return peer.Run()
+	})
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == missingPeer {
 		return nil
 	} else if err != nil {

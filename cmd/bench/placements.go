@@ -16,6 +16,8 @@ var _ = register(row{
 	name:    "placements",
 	about:   "the scheduler alone fills a cluster, then keeps it full as containers end (nodes=5000 queues=100 applications=1000 batch=100)",
 	measure: measurePlacements,
+	// YuniKorn has no package, so its figure must come through --peer.
+	ratios: []ratio{{"placements.fill", "yunikorn.placements", 25}, {"placements.full_cluster", "yunikorn.placements", 25}},
 })
 
 // queueFile makes a tree of leaves, ten to a team, with different weights, orders and maximums.

@@ -19,7 +19,7 @@ func TestRatiosShowMissesAndMissingPeers(t *testing.T) {
 	}
 	var out strings.Builder
 	printRatios(&out, []string{"tasks"}, all)
-	for _, want := range []string{"1000 tasks/s (900 to 1100)", "| 10 | 20, missed |", "| ray.tasks10k.rate | missing |", "| 2 ms | 4 | 2 |"} {
+	for _, want := range []string{"1000 tasks/s (900 to 1100)", "| 10 (9 to 11) | 20, missed |", "| ray.tasks10k.rate | missing |", "| 2 ms | 4 | 2 |"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the table lacks %q:%s", want, &out)
 		}

@@ -6,9 +6,11 @@ import (
 	"io"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // A run is one measurement of one row.
@@ -43,6 +45,27 @@ func (r *run) size(name string, standard int) int {
 	return standard
 }
 
+// twoSizes returns a tenth of a size, and the size.
+func (r *run) twoSizes(name string, standard int) []int {
+	size := r.size(name, standard)
+	return []int{max(size/10, 1), size}
+}
+
+// elapsed runs a command, and returns its seconds.
+func elapsed(command *exec.Cmd) (float64, error) {
+	began := time.Now()
+	if said, err := command.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("%w: %s", err, said)
+	}
+	return time.Since(began).Seconds(), nil
+}
+
+func (r *run) timeCommand(name string, command *exec.Cmd) error {
+	seconds, err := elapsed(command)
+	r.report(name, seconds, "s")
+	return err
+}
+
 // program returns the absolute path of a built program, such as "bobbin" or "examples/wordcount".
 func (r *run) program(name string) (string, error) {
 	path, err := filepath.Abs(filepath.Join(r.bin, name))
@@ -60,14 +83,22 @@ func (r *run) cleanup(f func()) { r.cleanups = append(r.cleanups, f) }
 
 func (o *options) measure(ctx context.Context, row row, all results, out io.Writer) error {
 	r := &run{options: o, ctx: ctx}
-	for range o.runs {
-		if err := r.once(row); err != nil {
-			return err
-		}
+	if err := o.repeat(func() error { return r.once(row) }); err != nil {
+		return err
 	}
 	for _, f := range r.figures {
 		all["bobbin."+f.name] = f
 		if _, err := fmt.Fprintf(out, "bobbin.%s\t%s\t%s\n", f.name, rounded(median(f.values)), f.unit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *options) repeat(measure func() error) error {
+	began := time.Now()
+	for range o.runs {
+		if err := measure(); err != nil || o.patience > 0 && time.Since(began) >= o.patience {
 			return err
 		}
 	}
@@ -91,7 +122,10 @@ func (r *run) once(row row) (err error) {
 	return row.measure(r)
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
 
 // rounded keeps three decimals of a small figure and none of a large one.
 func rounded(value float64) string {

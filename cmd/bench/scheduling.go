@@ -16,8 +16,19 @@ import (
 )
 
 var (
-	_ = register(row{name: "tasks", about: "empty tasks a second, and small jobs' latency, on 2 warm executors (tasks=100000)", measure: measureTasks})
-	_ = register(row{name: "cold", about: "a 2-task job in yarn cluster mode, from command to exit", measure: measureCold})
+	_ = register(row{
+		name: "tasks", about: "empty tasks a second, and small jobs' latency, on 2 warm executors (tasks=100000)", measure: measureTasks,
+		peers: []string{"spark.sh standalone tasks100k latency", "ray.sh"},
+		ratios: []ratio{
+			{"tasks.rate", "spark.standalone.tasks100k.rate", 20}, {"tasks.rate", "ray.tasks10k.rate", 0},
+			{"tasks.one_task_p50", "ray.one_task_p50", 2}, {"tasks.shuffle_p50", "spark.standalone.latency.shuffle_p50", 10},
+		},
+	})
+	_ = register(row{
+		name: "cold", about: "a 2-task job in yarn cluster mode, from command to exit", measure: measureCold,
+		peers:  []string{"spark.sh standalone cold"},
+		ratios: []ratio{{"cold.known_program_p50", "spark.standalone.cold.wall", 30}, {"cold.new_program", "spark.standalone.cold.wall", 30}},
+	})
 	_ = register(row{name: "wide", about: "a stage of a million tasks, in a driver of 512 MiB (tasks=1000000)", measure: measureWide})
 )
 

@@ -18,12 +18,13 @@ import (
 // Both rows have one manager and one node, and run the same Java client and master.
 var (
 	_ = register(row{
-		name: "hadoop", onRequest: true, measure: measureHadoopDoor,
-		about: "through YARN's own client: idle memory, a master's start, and short containers (containers=200, slots=32)",
+		name: "hadoop", measure: measureHadoopDoor, peers: []string{"yarn.sh"},
+		ratios: []ratio{{"hadoop.master_start", "yarn.master_start", 3}, {"hadoop.containers", "yarn.containers", 2}, {"hadoop.idle_rss", "yarn.idle_rss", 5}},
+		about:  "through YARN's own client: idle memory, a master's start, and short containers (containers=200, slots=32)",
 	})
 	_ = register(row{
 		name: "hadoop-yarn", onRequest: true, measure: measureYARN,
-		about: "the same on Hadoop YARN; both need internal/compat/clients/install.sh yarn",
+		about: "the same on Hadoop YARN, for peers/yarn.sh to run; both need internal/compat/clients/install.sh yarn",
 	})
 )
 
@@ -36,7 +37,7 @@ func yarnNode(r *run) (cores, mib int) {
 func measureHadoopDoor(r *run) error {
 	tools, err := compat.Find("yarn")
 	if err != nil {
-		return err
+		return errors.Join(errMissing, err)
 	}
 	cores, mib := yarnNode(r)
 	c, err := r.cluster(devcluster.Options{Managers: 1, Nodes: 1, NodeCores: cores, NodeMemoryBytes: int64(mib) * units.MiB, NodeArgs: []string{"--cpu-burst"}})

@@ -1,5 +1,3 @@
-//go:build browser
-
 // Package testbrowser drives a headless Chromium, which must be in PATH, over its debugging pipe.
 package testbrowser
 

@@ -4,8 +4,6 @@
 conda_env parallel parallel
 export PARALLEL_HOME=$WORK
 
-for _ in $(seq "$RUNS"); do
-  start=$EPOCHREALTIME
-  seq 10000 | parallel -j2 /bin/true
-  report parallel.rate "$(since "$start" | awk '{ printf "%.0f", 10000 / $1 }')" tasks/s
-done
+start=$EPOCHREALTIME
+seq 10000 | parallel -j2 /bin/true
+report parallel.rate "$(since "$start" | awk '{ printf "%.0f", 10000 / $1 }')" tasks/s

@@ -2,4 +2,4 @@
 # Usage: plain.sh JOB    The job as plain Go, on the inputs in $DATA_DIR.
 . "$(dirname "$0")/common.sh"
 go build -o "$WORK/plain" "$HERE/plain.go"
-for _ in $(seq "$RUNS"); do "$WORK/plain" "$1" "$DATA_DIR"; done
+"$WORK/plain" "$1" "$DATA_DIR"

@@ -4,13 +4,12 @@ package inputs
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"sort"
-
-	"github.com/bobbin-cluster/bobbin/internal/atomicfile"
 )
 
 // The names of the files.
@@ -22,15 +21,23 @@ const (
 	Edges     = "edges.csv"
 )
 
-// Each generator leaves write errors for Flush to report.
-var generators = map[string]struct {
-	seed  splitMix
-	write func(*bufio.Writer, *splitMix)
-}{
-	Words: {1, writeWords}, Records: {2, writeRecords}, Customers: {3, writeCustomers}, Orders: {4, writeOrders}, Edges: {5, writeEdges},
+// A writer leaves write errors for Flush to report.
+type writer = func(*bufio.Writer, *splitMix)
+
+// A generator writes one file, or a folder of so many files.
+type generator struct {
+	seed   splitMix
+	write  writer
+	files  int
+	suffix string
 }
 
-// Ensure returns the path of a file in dir, and writes the file if it is not there.
+var generators = map[string]generator{
+	Words: {seed: 1, write: writeWords}, Records: {seed: 2, write: writeRecords}, Customers: {seed: 3, write: writeCustomers},
+	Orders: {seed: 4, write: writeOrders}, Edges: {seed: 5, write: writeEdges},
+}
+
+// Ensure returns the path of an input in dir, and writes the input if it is not there.
 func Ensure(dir, name string) (string, error) {
 	path, err := filepath.Abs(filepath.Join(dir, name))
 	if err != nil {
@@ -39,14 +46,33 @@ func Ensure(dir, name string) (string, error) {
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	g, draft := generators[name], path+".partial"
+	files := []string{draft}
+	if g.files > 0 {
+		files = nil
+		for i := range g.files {
+			files = append(files, filepath.Join(draft, fmt.Sprintf("%05d%s", i, g.suffix)))
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(files[0]), 0o755); err != nil {
 		return "", err
 	}
-	return path, atomicfile.Fill(path, func(file io.Writer) error {
-		generator, out := generators[name], bufio.NewWriterSize(file, 1<<20)
-		generator.write(out, &generator.seed)
-		return out.Flush()
-	})
+	for _, name := range files {
+		file, err := os.Create(name)
+		if err != nil {
+			return "", err
+		}
+		if err := errors.Join(fill(file, g.write, &g.seed), file.Close()); err != nil {
+			return "", err
+		}
+	}
+	return path, os.Rename(draft, path)
+}
+
+func fill(file io.Writer, write writer, random *splitMix) error {
+	out := bufio.NewWriterSize(file, 64<<10)
+	write(out, random)
+	return out.Flush()
 }
 
 // splitMix is the state of a SplitMix64 generator.
