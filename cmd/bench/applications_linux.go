@@ -131,8 +131,8 @@ func (c *cluster) addEnded(count int) error {
 	return all.Wait()
 }
 
-func (c *cluster) listByREST(address, token string) (int, error) {
-	request, err := http.NewRequestWithContext(c.run.ctx, http.MethodGet, "http://"+address+"/ws/v1/cluster/apps", nil)
+func (c *cluster) listByREST(site, token string) (int, error) {
+	request, err := http.NewRequestWithContext(c.run.ctx, http.MethodGet, site+"/ws/v1/cluster/apps", nil)
 	if err != nil {
 		return 0, err
 	}

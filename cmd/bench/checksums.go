@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
-
-	"github.com/bobbin-cluster/bobbin/cmd/bench/internal/inputs"
 )
 
 // sumOfRows is the number of rows and the sum of their CRCs, with commas between fields.
@@ -25,10 +23,18 @@ func sumOfRows(parts []string) (string, error) {
 	return fmt.Sprintf("%d:%d", rows, sum), err
 }
 
-// savedEvent tells the Parquet library that the tags are a list, as Bobbin saves every slice.
+// savedEvent is a row of the convert job, as another Parquet reader sees it.
 type savedEvent struct {
-	inputs.Event
-	Tags []string `parquet:"tags,list"`
+	ID   int64  `parquet:"id"`
+	Kind string `parquet:"kind"`
+	User struct {
+		Name   string `parquet:"name"`
+		Age    int32  `parquet:"age"`
+		Paying bool   `parquet:"paying"`
+	} `parquet:"user"`
+	Tags  []string `parquet:"tags,list"`
+	Price float64  `parquet:"price"`
+	Note  string   `parquet:"note"`
 }
 
 // sumOfEvents is sumOfRows for Parquet, with the price in cents.

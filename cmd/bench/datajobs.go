@@ -56,7 +56,7 @@ func init() {
 		{
 			name: "convert", about: "turn 3M lines of gzip JSON into Parquet",
 			inputs: []string{inputs.Events}, checksum: sumOfEvents,
-			want: "3000000:1", wantSmall: "300000:644279039707202",
+			want: "3000000:6443205695109670", wantSmall: "300000:644279039707202",
 		},
 		{
 			name: "partitions", about: "shuffle 10M numbers from 2,000 partitions into 2,000",

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/bobbin-cluster/bobbin/appmaster/dataset"
 	"github.com/bobbin-cluster/bobbin/appmaster/dataset/parquet"
-	"github.com/bobbin-cluster/bobbin/cmd/bench/internal/inputs"
 )
 
 type visit struct {
@@ -66,6 +65,19 @@ var clicksBySegment = dataset.Define("skew", func(b *dataset.Builder, args []str
 	return dataset.SaveTSV(dataset.ReduceByKey(bySegment, totals.plus), args[2])
 })
 
+type event struct {
+	ID   int64  `json:"id" parquet:"id"`
+	Kind string `json:"kind" parquet:"kind"`
+	User struct {
+		Name   string `json:"name" parquet:"name"`
+		Age    int32  `json:"age" parquet:"age"`
+		Paying bool   `json:"paying" parquet:"paying"`
+	} `json:"user" parquet:"user"`
+	Tags  []string `json:"tags" parquet:"tags"`
+	Price float64  `json:"price" parquet:"price"`
+	Note  string   `json:"note" parquet:"note"`
+}
+
 var convert = dataset.Define("convert", func(b *dataset.Builder, args []string) dataset.Action[dataset.Saved] {
-	return parquet.Save(dataset.ReadJSON[inputs.Event](b, args[0]), args[1])
+	return parquet.Save(dataset.ReadJSON[event](b, args[0]), args[1])
 })

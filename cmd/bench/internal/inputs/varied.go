@@ -87,20 +87,6 @@ func profiles(users int) writer {
 	}
 }
 
-// Event is a line of Events.
-type Event struct {
-	ID   int64  `json:"id" parquet:"id"`
-	Kind string `json:"kind" parquet:"kind"`
-	User struct {
-		Name   string `json:"name" parquet:"name"`
-		Age    int32  `json:"age" parquet:"age"`
-		Paying bool   `json:"paying" parquet:"paying"`
-	} `json:"user" parquet:"user"`
-	Tags  []string `json:"tags" parquet:"tags"`
-	Price float64  `json:"price" parquet:"price"`
-	Note  string   `json:"note" parquet:"note"`
-}
-
 func events(rows int) writer {
 	return func(out *bufio.Writer, random *splitMix) {
 		for range rows {
