@@ -8,8 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -40,27 +40,26 @@ func (c *Client) Upload(ctx context.Context, path string) (Artifact, error) {
 		return Artifact{}, err
 	}
 	defer file.Close()
-	return c.store(ctx, path, file)
+	artifact, err := hashOfFile(file, time.Now())
+	if err != nil {
+		return Artifact{}, err
+	}
+	return artifact, c.store(ctx, path, artifact, file)
 }
 
 // UploadBytes is Upload for content that is in no file.
 func (c *Client) UploadBytes(ctx context.Context, data []byte) (Artifact, error) {
-	return c.store(ctx, "the application's data", bytes.NewReader(data))
+	artifact, _ := hashOf(bytes.NewReader(data)) // Reading memory cannot fail.
+	return artifact, c.store(ctx, "the application's data", artifact, bytes.NewReader(data))
 }
 
-func (c *Client) store(ctx context.Context, path string, file io.ReaderAt) (Artifact, error) {
-	hash := sha256.New()
-	size, err := io.Copy(hash, io.NewSectionReader(file, 0, math.MaxInt64))
-	if err != nil {
-		return Artifact{}, err
-	}
-	artifact := Artifact{hex.EncodeToString(hash.Sum(nil)), size}
-	return artifact, c.Do(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
+func (c *Client) store(ctx context.Context, path string, artifact Artifact, file io.ReaderAt) error {
+	return c.Do(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
 		artifacts := api.NewArtifactsClient(conn)
 		if _, err := artifacts.Claim(ctx, &api.ClaimRequest{Sha256: artifact.Hash}); status.Code(err) != codes.NotFound {
 			return err
 		}
-		err := upload(ctx, artifacts, artifact, io.NewSectionReader(file, 0, size))
+		err := upload(ctx, artifacts, artifact, io.NewSectionReader(file, 0, artifact.Size))
 		if err != nil && status.Code(err) != codes.Unavailable {
 			return fmt.Errorf("uploading %s: %w", path, rpc.Plain(err))
 		}
