@@ -34,7 +34,7 @@ func (p *cachedPartition) drop(pool *memory.Pool) {
 func (t *Task) ReadCached(block Block, fill func(store func(data []byte, records int) error) error, visit func(blocks.Block) error) error {
 	w := t.Worker
 	w.mu.Lock()
-	p := w.keptBy(block.Node.Instance()).cached[block]
+	p := w.cached(block)
 	w.mu.Unlock()
 	if version := t.CacheVersions[block.Node]; p == nil || p.version != version {
 		var err error
@@ -77,12 +77,20 @@ func (t *Task) ReadCached(block Block, fill func(store func(data []byte, records
 	return nil
 }
 
+// cached needs the lock.
+func (w *Worker) cached(block Block) *cachedPartition {
+	if k := w.kept[block.Node.Instance()]; k != nil {
+		return k.cached[block]
+	}
+	return nil
+}
+
 // evict forgets an unreadable partition, so that the task's next try computes it again.
 func (w *Worker) evict(block Block, p *cachedPartition, cause error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if k := w.kept[block.Node.Instance()]; k != nil && k.cached[block] == p {
-		delete(k.cached, block)
+	if w.cached(block) == p {
+		delete(w.kept[block.Node.Instance()].cached, block)
 		p.drop(w.cache)
 	}
 	return fmt.Errorf("reading cached partition %d: %w", block.Partition, cause)
@@ -107,17 +115,17 @@ func (t *Task) fillCache(block Block, version int, fill func(func([]byte, int) e
 	if err := writer.close(); err != nil {
 		return nil, err
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	cached := w.keptBy(block.Node.Instance()).cached
-	if other := cached[block]; other != nil {
-		if other.version == version {
-			return other, nil
+	var p *cachedPartition
+	err = t.keep(block.Node.Instance(), func(k *kept) {
+		if p = k.cached[block]; p != nil {
+			if p.version == version {
+				return
+			}
+			p.drop(w.cache)
 		}
-		other.drop(w.cache)
-	}
-	cached[block], stored = writer.partition, true
-	return writer.partition, nil
+		p, k.cached[block], stored = writer.partition, writer.partition, true
+	})
+	return p, err
 }
 
 type cacheWriter struct {

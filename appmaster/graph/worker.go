@@ -125,12 +125,20 @@ func (w *Worker) Close() error {
 	return os.RemoveAll(w.scratch)
 }
 
-// keptBy needs the lock.
-func (w *Worker) keptBy(instance Instance) *kept {
+// keep has add record something of an instance's, unless the task has been killed. That
+// precedes the instance's release, after which nobody would drop what it added.
+func (t *Task) keep(instance Instance, add func(*kept)) error {
+	w := t.Worker
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := context.Cause(t.Context); err != nil {
+		return err
+	}
 	if w.kept[instance] == nil {
 		w.kept[instance] = &kept{cached: map[Block]*cachedPartition{}}
 	}
-	return w.kept[instance]
+	add(w.kept[instance])
+	return nil
 }
 
 func (w *Worker) open(file string) (*os.File, error) { return os.Open(filepath.Join(w.outputs, file)) }
@@ -141,14 +149,29 @@ func (w *Worker) TempDir() string { return w.scratch }
 // Broadcasts holds what the worker's tasks have built from whole shuffles.
 func (w *Worker) Broadcasts() *memory.Shelf { return w.broadcasts }
 
-// CreateOutput starts a task's map output, which is deleted when its instance is released.
-func (w *Worker) CreateOutput(s *Shuffle, task int64) (*blocks.Writer, error) {
-	name := blocks.Name{Shuffle: uint64(s.ID), Task: task}
-	w.mu.Lock()
-	k := w.keptBy(s.ID.Instance())
-	k.outputs = append(k.outputs, name)
-	w.mu.Unlock()
-	return blocks.Create(w.outputs, name, s.Partitions)
+// StoreOutput makes what write adds the task's map output, which is deleted when its instance
+// is released. If write fails or panics, or the task is killed, nothing is left behind.
+func (t *Task) StoreOutput(s *Shuffle, write func(*blocks.Writer) error) error {
+	name := blocks.Name{Shuffle: uint64(s.ID), Task: t.ID}
+	file, err := blocks.Create(t.Worker.outputs, name, s.Partitions)
+	if err != nil {
+		return fmt.Errorf("writing shuffle output: %w", err)
+	}
+	stored := false
+	defer func() {
+		if !stored {
+			file.Abort()
+		}
+	}()
+	if err := write(file); err != nil {
+		return err
+	}
+	size, err := file.Finish()
+	if err != nil {
+		return fmt.Errorf("writing shuffle output: %w", err)
+	}
+	t.Metrics.ShuffleWriteBytes += size
+	return t.keep(s.ID.Instance(), func(k *kept) { k.outputs, stored = append(k.outputs, name), true })
 }
 
 // OpenOutput reads partitions first to end-1 of one of the worker's own map outputs.

@@ -43,35 +43,22 @@ type buffer struct {
 // Write stores the records that fill adds as the task's output for a shuffle. If fill
 // fails or panics, nothing is left behind.
 func Write(t *graph.Task, s *graph.Shuffle, fill func(*Writer) error) (graph.MapOutput, error) {
-	file, err := t.Worker.CreateOutput(s, t.ID)
-	if err != nil {
-		return graph.MapOutput{}, writing(err)
-	}
-	w := &Writer{file: file, account: t.Memory().Account(), buffers: make([]buffer, s.Partitions)}
+	w := &Writer{account: t.Memory().Account(), buffers: make([]buffer, s.Partitions)}
+	defer w.account.Close()
 	w.output.Sizes = make([]uint64, s.Partitions)
 	w.blockSize = int(min(max(w.account.Limit()/int64(2*s.Partitions), 4<<10), blocks.TargetSize))
-	finished := false
-	defer func() {
-		if w.account.Close(); !finished {
-			file.Abort()
+	err := t.StoreOutput(s, func(file *blocks.Writer) error {
+		w.file = file
+		if err := fill(w); err != nil {
+			return err
 		}
-	}()
-	if err := fill(w); err != nil {
-		return graph.MapOutput{}, err
-	}
-	if err := w.flushAll(); err != nil {
-		return graph.MapOutput{}, err
-	}
-	size, err := file.Finish()
+		return w.flushAll()
+	})
 	if err != nil {
-		return graph.MapOutput{}, writing(err)
+		return graph.MapOutput{}, err
 	}
-	finished = true
-	t.Metrics.ShuffleWriteBytes += size
 	return w.output, nil
 }
-
-func writing(err error) error { return fmt.Errorf("writing shuffle output: %w", err) }
 
 // Buffer returns a partition's buffer. Append one record to it and pass it to Commit.
 func (w *Writer) Buffer(partition int) []byte { return w.buffers[partition].data }
@@ -102,7 +89,7 @@ func (w *Writer) flush(partition int) error {
 		return nil
 	}
 	if err := w.file.Write(partition, b.data, b.records); err != nil {
-		return writing(err)
+		return fmt.Errorf("writing shuffle output: %w", err)
 	}
 	w.output.Sizes[partition] += uint64(max(len(b.data), b.records)) // a record may take no bytes
 	b.data, b.records = b.data[:0], 0
