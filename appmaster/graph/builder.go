@@ -36,6 +36,10 @@ func newSession(driver Runner) *session {
 	return &session{driver: driver, bindings: map[uint64]*binding{}}
 }
 
+// close lets go of the lineage. What a shared function built may hold its builder for long,
+// and each round of a loop would then hold a list of all the earlier ones.
+func (s *session) close() { s.bindings = nil }
+
 func newDriverBuilder[A any](runner Runner, name string, args A) (*Builder, error) {
 	encoded, err := codec.Marshal(args)
 	if err != nil {

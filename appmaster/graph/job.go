@@ -2,9 +2,7 @@ package graph
 
 import (
 	"errors"
-	"fmt"
 	"runtime"
-	"sync"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/internal/codec"
 )
@@ -50,6 +48,7 @@ func (j *Job[A, R]) Run(runner Runner, args A) (R, error) {
 	if err != nil {
 		return none, err
 	}
+	defer runner.Release(b.call.Instance)
 	action := buildWith(b, j.build)
 	runtime.KeepAlive(args) // its handles keep their bindings findable
 	if b.Err() == nil && (action.Final == nil || action.Drive == nil) {
@@ -62,48 +61,10 @@ func (j *Job[A, R]) Run(runner Runner, args A) (R, error) {
 	if err != nil {
 		return none, err
 	}
-	defer runner.Release(b.call.Instance)
 	return action.Drive(runner, &Plan{
 		Name: j.name, Instance: b.call.Instance, Recipe: encoded,
 		Final: action.Final, Result: action.Task, SideEffects: action.SideEffects,
 	})
-}
-
-// recipe is everything that a graph was built from.
-type recipe struct {
-	Job    call
-	Shared []call
-}
-
-// Rebuilder makes plans on an executor. It keeps what the last one's shared functions built,
-// for the next. The zero value is ready, and safe for concurrent use.
-type Rebuilder struct {
-	mu   sync.Mutex
-	last map[uint64]*binding
-}
-
-// Rebuild makes the plan that a recipe describes, and checks it against the driver's.
-// Its error is a [*PermanentError].
-func (rb *Rebuilder) Rebuild(encoded []byte) (*Plan, error) {
-	r, err := codec.Unmarshal[recipe](encoded)
-	if err != nil {
-		return nil, &PermanentError{fmt.Errorf("reading a job's recipe: %w", err)}
-	}
-	s := newSession(nil)
-	rb.mu.Lock()
-	defer rb.mu.Unlock()
-	for _, c := range r.Shared {
-		if s.bindings[c.Key] = rb.last[c.Key]; rb.last[c.Key] == nil {
-			s.bindings[c.Key] = &binding{call: c.clone()}
-		}
-	}
-	rb.last = s.bindings
-	plan, err := replay[*Plan](s, &r.Job)
-	if err != nil {
-		return nil, &PermanentError{err}
-	}
-	plan.Name, plan.Instance, plan.Recipe = r.Job.Name, r.Job.Instance, encoded
-	return plan, nil
 }
 
 // RunAll is the Drive of an action that runs every partition and wants the raw outcome.

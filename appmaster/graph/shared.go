@@ -31,6 +31,7 @@ func (s *Shared[A, V]) Bind(runner Runner, args A) (Handle[V], error) {
 	built := buildWith(b, s.build)
 	runtime.KeepAlive(args) // its handles keep their bindings findable
 	if err := b.seal(); err != nil {
+		runner.Release(b.call.Instance)
 		return Handle[V]{}, err
 	}
 	key := lastKey.Add(1)
