@@ -50,18 +50,18 @@ func (s *Scheduler) submit(st *stage, j *job) {
 		}
 	}
 
-	st.latest = attempt{job: j, epoch: s.fx.LastTask(), cacheVersions: s.cacheVersions(st), addresses: map[string]string{}}
+	st.latest = attempt{job: j, jobID: j.id, epoch: s.fx.LastTask(), cacheVersions: s.cacheVersions(st), addresses: map[string]string{}}
 	st.set = &cm.TaskSet{
 		Stage: st.id, Attempt: st.attempts, Job: j.id, Pool: j.Pool, Name: st.last.Name,
 		Partitions: st.missingPartitions(),
 		Cores:      st.needs.Cores, MemoryBytes: st.needs.MemoryBytes, Resources: st.needs.Resources, Caps: st.caps, Barrier: st.barrier,
 		Collects:    st.shuffle == nil,
-		SideEffects: st.shuffle == nil && j.Plan.SideEffects,
+		SideEffects: st.sideEffects,
 		Payloads:    []*protocol.Load{j.recipe, s.newPayload(wire.Encode(s.describeWork(st)))},
 	}
 	if f := st.feed; f != nil {
 		st.set.Independent, st.set.Retries, st.set.Input = true, f.Retries, f.Input
-		st.set.Collects, st.set.SideEffects = false, true
+		st.set.Collects = false
 	}
 	if st.placed {
 		st.set.Locations = s.locator(st)
@@ -102,7 +102,7 @@ func (s *Scheduler) describeWork(st *stage) wire.Stage {
 }
 
 func (st *stage) describe() *events.Stage {
-	described := &events.Stage{ID: st.id, Attempt: st.attempts - 1, Job: st.latest.job.id, Name: st.last.Name, Bytes: st.latest.bytes}
+	described := &events.Stage{ID: st.id, Attempt: st.attempts - 1, Job: st.latest.jobID, Name: st.last.Name, Bytes: st.latest.bytes}
 	if st.set != nil {
 		described.Tasks = len(st.set.Partitions)
 	}
@@ -122,6 +122,7 @@ func (s *Scheduler) conclude(st *stage, cause error) {
 	st.set = nil
 	st.latest.progress.conclude(st)
 	s.unuse(st.latest.job)
+	st.latest.job = nil
 }
 
 // halt stops whatever a stage is doing, and makes sure that none of it counts.

@@ -62,8 +62,6 @@ func (s *Scheduler) unuse(j *job) {
 		in.jobs--
 		s.collect(in)
 	}
-	// Retained stages remember their last job, which need not pin all of this.
-	j.final, j.stages, j.instances, j.ran, j.counted, j.recipe = nil, nil, nil, nil, nil, nil
 }
 
 // dependOn records that something of the owner's is computed by a pipeline.

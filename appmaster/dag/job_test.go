@@ -3,8 +3,10 @@ package dag
 import (
 	"errors"
 	"reflect"
+	"runtime"
 	"slices"
 	"testing"
+	"weak"
 
 	"github.com/bobbin-cluster/bobbin/appmaster/events"
 	"github.com/bobbin-cluster/bobbin/appmaster/graph"
@@ -211,5 +213,18 @@ func TestReleaseWaitsForTheJobsThatUseAnInstance(t *testing.T) {
 	h.finish("reduce", "a")
 	if !slices.Contains(h.discarded, uint32(shared)) {
 		t.Fatal("not discarded after the job")
+	}
+}
+
+func TestARetainedStageDoesNotPinThePlanThatRanIt(t *testing.T) {
+	h := newHarness(t)
+	_, reduce := h.mapReduce()
+	var plan weak.Pointer[graph.Plan]
+	job := h.run(reduce, func(j *Job) { plan = weak.Make(j.Plan) })
+	h.finish("map", "a")
+	h.finish("reduce", "a")
+	h.succeeded(job)
+	if runtime.GC(); plan.Value() != nil || len(h.dag.shuffles) != 1 {
+		t.Errorf("the plan is %p, with %d shuffles retained", plan.Value(), len(h.dag.shuffles))
 	}
 }

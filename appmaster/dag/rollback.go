@@ -38,7 +38,7 @@ func (s *Scheduler) rollBackReaders(st *stage, cause error) {
 		if !reader.started || s.stages[reader.id] == nil {
 			continue
 		}
-		if reader.feed != nil || reader.shuffle == nil && reader.latest.job.Plan.SideEffects {
+		if reader.sideEffects {
 			s.abort(reader, fmt.Errorf("its tasks have side effects and cannot be rolled back, but %w", cause))
 			continue
 		}

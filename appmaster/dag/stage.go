@@ -36,6 +36,8 @@ type stage struct {
 	// feed, if set, takes the place of results.
 	feed     *feed
 	counters counters
+	// sideEffects says that its tasks reach the outside world, and cannot be rolled back.
+	sideEffects bool
 	// generation changes whenever a rerun may have changed what the stage yields.
 	generation int
 	// started says that tasks have been submitted since it was made or rolled back.
@@ -60,7 +62,9 @@ type stage struct {
 
 // attempt is what a submission was based on.
 type attempt struct {
-	job *job
+	// job is nil once the attempt has ended, since a retained stage must not pin its recipe.
+	job   *job
+	jobID int
 	// epoch is the last task launched before it, so the last whose output it can read.
 	epoch         cm.TaskID
 	addresses     map[string]string
@@ -159,6 +163,7 @@ func (s *Scheduler) mapStage(shuffle *graph.Shuffle) *stage {
 
 func (s *Scheduler) newResultStage(j *job) *stage {
 	st := s.newStage(j.Plan.Final, nil)
+	st.sideEffects = j.Plan.SideEffects || j.Plan.Feed != nil
 	if j.Plan.Feed != nil {
 		st.feed, st.mergeable = &feed{Feed: j.Plan.Feed, deliver: j.Deliver}, false
 	}
