@@ -191,7 +191,8 @@ func (d *driver) stop(cause error) error {
 			d.dag.CancelAll(context.Cause(d.ctx))
 			return true
 		})
-		d.showProgress(true)
+		d.showProgress()
+		d.display.Close()
 		d.emit(events.Event{Type: events.ApplicationEnded, Time: d.Now(), Application: d.application, Error: outcome.Diagnostics})
 		outcome.EventLog = d.closeListeners()
 

@@ -27,23 +27,20 @@ func (d *driver) progress() cm.Progress {
 func (d *driver) reportProgress() {
 	go func() {
 		if d.ctx.Err() == nil {
-			d.showProgress(false)
+			d.showProgress()
 			d.After(progressInterval, d.reportProgress)
 		}
 	}()
 }
 
-func (d *driver) showProgress(last bool) {
+func (d *driver) showProgress() {
 	d.display.Update(func() cm.Progress { return ask(d.loop, d.progress) })
-	if last {
-		d.display.Close()
-	}
 }
 
-// settleDisplay takes a job's bars off the terminal before the program can print over them.
-// A program that follows its tasks also gets the plain lines out before its own last word.
+// settleDisplay takes a job's bars off the terminal, and gets its last lines out, before the
+// program can print anything that follows from it. A feed's end is also told to the cluster.
 func (d *driver) settleDisplay(followed bool) {
-	if d.display.HasBars() || followed {
-		d.showProgress(false)
+	if d.display != nil || followed {
+		d.showProgress()
 	}
 }
