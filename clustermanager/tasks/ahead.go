@@ -34,11 +34,16 @@ func (s *set) depth(e *executor) int {
 // launchAhead tops up queues from the set whose turn it is. Under fair sharing that is
 // known only while one set wants room.
 func (r *round) launchAhead() {
-	sets := r.root.inOrder(nil)
-	if len(sets) == 0 || r.config.Tasks.Fair && len(sets) > 1 {
+	if r.contested() {
 		return
 	}
-	set := sets[0]
+	for set := range r.root.inOrder {
+		r.topUp(set)
+		return
+	}
+}
+
+func (r *round) topUp(set *set) {
 	// Waiting for half of a queue to drain makes for large batches.
 	low := slices.DeleteFunc(slices.Clone(r.offered), func(e *executor) bool {
 		return e.room(set) > 0 || 2*len(e.queue) >= set.depth(e)

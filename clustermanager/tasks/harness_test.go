@@ -58,7 +58,7 @@ func (h *harness) checkNothingIsLeft() {
 	for _, id := range h.executors {
 		h.s.ExecutorLost(id, cm.Loss{})
 	}
-	if s := h.s; len(s.stages)+len(s.attempts)+len(s.committers)+len(s.caps)+len(s.executors)+len(s.root.inOrder(nil)) > 0 || s.root.running != 0 {
+	if s := h.s; len(s.stages)+len(s.attempts)+len(s.committers)+len(s.caps)+len(s.executors)+len(slices.Collect(s.root.inOrder)) > 0 || s.root.running != 0 {
 		h.Errorf("tables are not empty: %v %v %v, %d running", s.stages, s.attempts, s.committers, s.root.running)
 	}
 }

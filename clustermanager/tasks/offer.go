@@ -42,18 +42,20 @@ func (r *round) fill() bool {
 	if len(free) == 0 {
 		return false
 	}
-	sets := r.root.inOrder(nil)
 	limit := math.MaxInt
-	if r.config.Tasks.Fair && len(sets) > 1 {
+	if r.contested() {
 		limit = 1
 	}
-	for _, set := range sets {
+	for set := range r.root.inOrder {
 		if set.Barrier {
 			if held := r.placeBarrier(set, free); held {
 				return false
 			}
 		} else if r.place(set, free, limit) == limit {
 			return true
+		}
+		if !slices.ContainsFunc(free, func(e *executor) bool { return e.freeCores > 0 }) {
+			break
 		}
 	}
 	return false

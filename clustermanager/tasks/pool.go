@@ -79,23 +79,47 @@ func (p *pool) addRunning(n int) {
 	}
 }
 
-// inOrder appends the sets that want room, the most deserving first. A pool's own sets
-// come before its nested pools, which always share fairly.
-func (p *pool) inOrder(sets []*set) []*set {
-	first := len(sets)
-	for _, s := range p.sets {
-		if s.wantsRoom() {
-			sets = append(sets, s)
-		}
-	}
+// inOrder yields the sets that want room, the most deserving first. A pool's own sets come
+// before its nested pools, which always share fairly. A workflow may have thousands of sets
+// waiting, so a caller that stops early pays only for those that it has seen.
+func (p *pool) inOrder(yield func(*set) bool) { p.visit(yield) }
+
+func (p *pool) visit(yield func(*set) bool) (more bool) {
+	sets := p.sets
 	if p.Fair {
-		slices.SortStableFunc(sets[first:], func(a, b *set) int { return cmp.Compare(a.running, b.running) })
+		sets = slices.Clone(sets)
+		slices.SortStableFunc(sets, func(a, b *set) int { return cmp.Compare(a.running, b.running) })
+	}
+	for _, s := range sets {
+		if s.wantsRoom() && !yield(s) {
+			return false
+		}
 	}
 	slices.SortFunc(p.children, byNeed)
 	for _, child := range p.children {
-		sets = child.inOrder(sets)
+		if !child.visit(yield) {
+			return false
+		}
 	}
-	return sets
+	return true
+}
+
+// contested reports whether sets take turns task by task, as several do under fair sharing.
+func (s *Scheduler) contested() bool {
+	if !s.config.Tasks.Fair {
+		return false
+	}
+	wanting := 0
+	for _, p := range s.pools {
+		for _, set := range p.sets {
+			if set.wantsRoom() {
+				if wanting++; wanting > 1 {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // byNeed compares ratios by cross-multiplying, so that equal shares tie exactly.

@@ -68,3 +68,20 @@ func TestP3_UnnamedAndUnknownPools(t *testing.T) {
 		t.Error("a missing pool file was accepted")
 	}
 }
+
+func TestAnOfferDoesNoWorkForTheSetsBehindItsLastCore(t *testing.T) {
+	h := newHarness(t)
+	h.add(1, "a")
+	for stage := range 3 {
+		h.submit(stage, 1)
+	}
+	// Looking at the last set would now panic.
+	last := h.s.stages[2][0]
+	spec := last.TaskSet
+	last.TaskSet = nil
+	launched := h.offer()
+	last.TaskSet = spec
+	if len(launched) != 1 {
+		t.Errorf("launched %v", launched)
+	}
+}

@@ -270,7 +270,7 @@ func (s *Scheduler) review() {
 	if s.config.Speculate.Enabled {
 		s.findStragglers(now)
 	}
-	for _, set := range s.root.inOrder(nil) {
+	for _, set := range slices.Collect(s.root.inOrder) { // A check may take its set out.
 		s.checkSchedulable(set, now)
 	}
 	s.backend.ReviveOffers()

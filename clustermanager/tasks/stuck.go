@@ -79,7 +79,7 @@ func (s *Scheduler) replaceIdleExecutor() bool {
 
 // Waiting says why pending tasks do not run, if they are held up.
 func (s *Scheduler) Waiting() string {
-	for _, set := range s.root.inOrder(nil) {
+	for set := range s.root.inOrder {
 		if set.stuck != nil {
 			return fmt.Sprintf("stage %d: %s", set.Stage, set.stuck.reason)
 		}
