@@ -71,13 +71,13 @@ func (f *fleet) run(ctx context.Context, slurm *commands, driver cm.Driver, endp
 			driver.Fail(err)
 		}
 	}
-	return slurm.cancel(ctx, f.jobs)
+	return slurm.cancel(ctx, append(f.takeDoomed(), f.jobs...))
 }
 
 func (f *fleet) reconcile(ctx context.Context, slurm *commands, polled bool) error {
+	doomed := f.takeDoomed() // First, since the count falls before idle executors are killed.
 	f.mu.Lock()
-	want, excluded, doomed := f.want, f.excluded, f.doomed
-	f.doomed = nil
+	want, excluded := f.want, f.excluded
 	f.mu.Unlock()
 
 	f.forget(doomed)
@@ -86,6 +86,9 @@ func (f *fleet) reconcile(ctx context.Context, slurm *commands, polled bool) err
 		f.forget(doomed)
 	}
 	if err := slurm.cancel(ctx, doomed); err != nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.doomed = append(f.doomed, doomed...) // They hold their room until a later try succeeds.
 		return err
 	}
 	for len(f.jobs) < want && len(f.pending) < mostPending && ctx.Err() == nil {
@@ -97,6 +100,13 @@ func (f *fleet) reconcile(ctx context.Context, slurm *commands, polled bool) err
 		f.submitted++
 	}
 	return nil
+}
+
+func (f *fleet) takeDoomed() (jobs []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	jobs, f.doomed = f.doomed, nil
+	return jobs
 }
 
 func (f *fleet) forget(jobs []string) {
