@@ -2,6 +2,8 @@ package commands
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -154,6 +156,28 @@ func FuzzParseArray(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestStdinServesOneList(t *testing.T) {
+	const workflow = "steps:\n  a: {run: x, each: '-'}\n  b: {run: x, each: '-'}\n"
+	_, err := ReadWorkflow("-", strings.NewReader(workflow), Limits{})
+	wantError(t, workflow, err, "line 2", "holds the workflow")
+	path := filepath.Join(t.TempDir(), "workflow.yaml")
+	if err := os.WriteFile(path, []byte(workflow), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err = ReadWorkflow(path, strings.NewReader("item\n"), Limits{})
+	wantError(t, workflow, err, "line 3", `the list of step "a"`)
+}
+
+func TestNoListIsReadPastTheLimit(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("list", []byte(strings.Repeat("x\n", MaxTasks/2+1)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const workflow = "steps:\n  a: {run: x, each: list}\n  b: {run: x, each: list}\n  c: {run: x, each: absent}\n"
+	_, err := ReadWorkflow("-", strings.NewReader(workflow), Limits{})
+	wantError(t, workflow, err, "line 3", "the limit for one application")
 }
 
 func FuzzReadWorkflow(f *testing.F) {

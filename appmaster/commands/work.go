@@ -87,6 +87,13 @@ func (s *Step) indices() Array {
 
 func (s *Step) tasks() int { return s.indices().count() }
 
+func (s *Step) listBytes() (n int) {
+	for _, item := range s.Items {
+		n += len(item)
+	}
+	return n
+}
+
 func (w *Work) tasks() (n int) {
 	for i := range w.Steps {
 		n += w.Steps[i].tasks()
@@ -126,14 +133,8 @@ func (w *Work) Check() error {
 		s := &w.Steps[i]
 		key, err := s.check(len(w.Steps) == 1)
 		if err == nil {
-			for _, item := range s.Items {
-				listBytes += len(item)
-			}
-			if tasks += s.tasks(); tasks > MaxTasks {
-				err = errTooMany
-			} else if listBytes > maxListBytes {
-				key, err = "each", fmt.Errorf("the lists come to more than the limit of %s", units.FormatSize(maxListBytes))
-			}
+			tasks, listBytes = tasks+s.tasks(), listBytes+s.listBytes()
+			err = checkTotals(tasks, listBytes)
 		}
 		if err != nil {
 			return w.fault(i, key, err)
@@ -141,6 +142,16 @@ func (w *Work) Check() error {
 	}
 	_, err := w.order()
 	return err
+}
+
+func checkTotals(tasks, listBytes int) error {
+	switch {
+	case tasks > MaxTasks:
+		return errTooMany
+	case listBytes > maxListBytes:
+		return fmt.Errorf("the lists come to more than the limit of %s", units.FormatSize(maxListBytes))
+	}
+	return nil
 }
 
 func (w *Work) fault(step int, key string, err error) error {

@@ -20,16 +20,16 @@ const maxWorkflowBytes = 4 * units.MiB
 // ReadWorkflow returns the steps of a workflow file, or of stdin if the path is "-". A step
 // has the given limits unless it sets its own. An error names the line.
 func ReadWorkflow(path string, stdin io.Reader, defaults Limits) ([]Step, error) {
-	from := stdin
+	from, reader := stdin, &workflowReader{defaults: defaults, stdin: stdin, stdinHolds: "the workflow"}
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
 			return nil, fmt.Errorf("the workflow %s: %w", path, withoutPath(err))
 		}
 		defer file.Close()
-		from = file
+		from, reader.stdinHolds = file, ""
 	}
-	steps, err := (&workflowReader{defaults: defaults, stdin: stdin}).read(from)
+	steps, err := reader.read(from)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, withoutPath(err))
 	}
@@ -39,6 +39,10 @@ func ReadWorkflow(path string, stdin io.Reader, defaults Limits) ([]Step, error)
 type workflowReader struct {
 	defaults Limits
 	stdin    io.Reader
+	// stdinHolds names what has been read from it, if anything has.
+	stdinHolds string
+	// items and listBytes sum the lists so far, so that no more are read past a limit.
+	items, listBytes int
 	// lines holds, for each step, the line of each key, and under "" that of its name.
 	lines []map[string]int
 	// budget bounds the work that aliases can multiply.
@@ -178,11 +182,25 @@ func (r *workflowReader) step(name, settings *yaml.Node) (Step, error) {
 func (r *workflowReader) each(step *Step, node *yaml.Node) (err error) {
 	step.Each = true
 	if node.Kind == yaml.ScalarNode {
-		step.Items, err = ReadItemFile(node.Value, r.stdin)
+		step.Items, err = r.readList(step.Name, node.Value)
 	} else {
 		step.Items, err = scalars(node)
 	}
-	return err
+	r.listBytes += step.listBytes()
+	if r.items += len(step.Items); err != nil {
+		return err
+	}
+	return checkTotals(r.items, r.listBytes)
+}
+
+func (r *workflowReader) readList(step, path string) ([]string, error) {
+	if path == "-" {
+		if r.stdinHolds != "" {
+			return nil, fmt.Errorf("stdin can be read once, and it holds %s; put this list in a file", r.stdinHolds)
+		}
+		r.stdinHolds = fmt.Sprintf("the list of step %q", step)
+	}
+	return ReadItemFile(path, r.stdin)
 }
 
 func (r *workflowReader) resources(step *Step, node *yaml.Node) error {
