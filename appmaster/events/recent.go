@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+
+	"github.com/bobbin-cluster/bobbin/internal/text"
 )
 
 const (
@@ -27,7 +29,7 @@ type Recent struct {
 
 // Write notes an event, and forgets old ones.
 func (r *Recent) Write(event Event) {
-	event.Error = event.Error[:min(len(event.Error), maxErrorBytes)]
+	event.Error = text.Clip(event.Error, maxErrorBytes)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.packed = nil
