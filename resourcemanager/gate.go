@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,9 +42,7 @@ type openStream struct {
 	end    context.CancelFunc
 }
 
-func (g *gate) options() []grpc.ServerOption {
-	return slices.Concat(rpc.Middleware(g.route).Options(), rpc.Middleware(g.track).Options())
-}
+func (g *gate) options() []grpc.ServerOption { return rpc.Middleware(g.route).Options() }
 
 // identify turns strangers away on their headers.
 func (g *gate) identify(ctx context.Context, method string) (name string, err error) {
@@ -93,11 +90,14 @@ func (g *gate) route(ctx context.Context, method string, next func(context.Conte
 		if auth.FromContext(ctx).Role == auth.RoleMonitor && method != api.Cluster_ListTargets_FullMethodName {
 			return status.Error(codes.PermissionDenied, "a monitor's token is good only for finding what to scrape")
 		}
-		view := rpc.View{Managers: addressesOf(g.replica), Serving: true, Quiet: g.quiet()}
-		_ = grpc.SetHeader(ctx, view.Metadata()) // It fails only for a caller that has gone.
 		bound, release := term.Bind(ctx)
 		defer release()
-		err := next(bound)
+		err := g.track(bound, method, func(ctx context.Context) error {
+			// Read once the stream is tracked: a manager that joins is either listed, or interrupts it.
+			view := rpc.View{Managers: addressesOf(g.replica), Serving: true, Quiet: g.quiet()}
+			_ = grpc.SetHeader(ctx, view.Metadata()) // It fails only for a caller that has gone.
+			return next(ctx)
+		})
 		// Whatever failed as the term ended may have failed because it did.
 		if errors.Is(err, replica.ErrNotLeader) || term.Context().Err() != nil && (err != nil || g.streams[method]) {
 			return g.redirect(ctx)
@@ -135,7 +135,7 @@ func (g *gate) redirect(ctx context.Context) error {
 // track lets a stream be interrupted. Its client opens it again, and so is checked afresh
 // and hears of the present managers.
 func (g *gate) track(ctx context.Context, method string, next func(context.Context) error) error {
-	if !g.streams[method] || strings.HasPrefix(method, peerMethods) {
+	if !g.streams[method] {
 		return next(ctx)
 	}
 	ctx, end := context.WithCancel(ctx)
