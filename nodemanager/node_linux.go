@@ -86,6 +86,9 @@ func Run(ctx context.Context, config Config, identity *auth.Identity, cluster *c
 		registered: make(chan struct{}), checkNow: newBell(), sweepNow: newBell(), finished: newApplicationQueue(),
 	}
 	n.tracker, n.metrics = cluster.NewNodeTracker(n), newMetrics(n)
+	n.tracker.OnOutage = func(err error) {
+		n.log.Warn("no leader can be reached; if the managers have moved, restart with --managers", "tried", cluster.Addresses(), "error", err)
+	}
 
 	var listeners [3]net.Listener
 	for i, address := range []string{config.Listen, config.HTTP, config.ShuffleListen} {

@@ -20,8 +20,14 @@ type NodeAgent interface {
 	Obey(*api.NodeOrders)
 }
 
+// outageReminder is how often a lasting outage is reported.
+const outageReminder = time.Minute
+
 // NodeTracker keeps a node registered with whichever manager leads.
 type NodeTracker struct {
+	// OnOutage, if set before Run, hears now and then why there has been no leader for longer than a failover.
+	OnOutage func(error)
+
 	client *Client
 	agent  NodeAgent
 	talk   *conversation[api.NodeReport, api.NodeOrders]
@@ -37,12 +43,20 @@ func (c *Client) NewNodeTracker(agent NodeAgent) *NodeTracker {
 
 // Run registers, sends heartbeats and reconnects until ctx ends or the node is refused.
 func (t *NodeTracker) Run(ctx context.Context) error {
-	return t.client.DoForever(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
+	var reported time.Time
+	report := func(s *search) error {
+		if err := t.client.outage(s); err != nil && t.OnOutage != nil && time.Since(reported) >= outageReminder {
+			reported = time.Now()
+			t.OnOutage(err)
+		}
+		return nil
+	}
+	return t.client.do(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
 		t.pause = t.spread / 2
 		err := t.talk.hold(ctx, api.NewNodeTrackerClient(conn).Track, t.agent.Registration, t.hear)
-		_ = sleep.For(ctx, rand.N(t.pause+1)) // DoForever sees the end of ctx.
+		_ = sleep.For(ctx, rand.N(t.pause+1)) // The search sees the end of ctx.
 		return err
-	})
+	}, report)
 }
 
 func (t *NodeTracker) hear(_ context.Context, orders *api.NodeOrders) {
