@@ -128,6 +128,7 @@ func (p *Pool) Serve(credential Credential, handle Handler) http.Handler {
 		}
 		defer hold.Release()
 		answer := &patientWriter{ResponseWriter: w}
+		defer answer.allow() // The server has yet to write the end of a stream, which may have long been quiet.
 		if err := handle(&Call{r, token, cluster, answer, hold}); err != nil && !answer.began {
 			Refuse(answer, err)
 		} else if err != nil {
@@ -144,9 +145,13 @@ type patientWriter struct {
 
 func (w *patientWriter) Write(data []byte) (int, error) {
 	w.began = true
-	control := http.NewResponseController(w.ResponseWriter)
-	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // A test's recorder has none.
+	w.allow()
 	return w.ResponseWriter.Write(data)
+}
+
+// allow sets the time for what is written next.
+func (w *patientWriter) allow() {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout)) // A test's recorder has none.
 }
 
 func (w *patientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
