@@ -46,7 +46,8 @@ func NewWriter(dir, stream string, limitBytes int64) *Writer {
 func (w *Writer) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		used := w.offset % w.segmentBytes
-		if used == 0 {
+		// After a write that failed, as on a full disk, the segment is there already.
+		if used == 0 && (w.file == nil || w.file.Name() != w.path(w.offset)) {
 			if err := w.rotate(); err != nil {
 				return written, err
 			}
