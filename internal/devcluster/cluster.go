@@ -13,6 +13,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/ondisk"
 	"github.com/bobbin-cluster/bobbin/internal/profile"
+	"github.com/bobbin-cluster/bobbin/internal/userstate"
 )
 
 const (
@@ -77,19 +78,13 @@ func Open(dir string) (*Cluster, error) {
 }
 
 // resolve gives a folder one name, by which its daemons are recognised.
-func resolve(dir string) (string, error) {
+func resolve(dir string) (_ string, err error) {
 	if dir == "" {
-		state := os.Getenv("XDG_STATE_HOME")
-		if state == "" {
-			home, err := os.UserHomeDir()
-			if err != nil {
-				return "", fmt.Errorf("%w: pass --dir", err)
-			}
-			state = filepath.Join(home, ".local", "state")
+		if dir, err = userstate.Locate("dev"); err != nil {
+			return "", fmt.Errorf("%w: pass --dir", err)
 		}
-		dir = filepath.Join(state, "bobbin", "dev")
 	}
-	dir, err := filepath.Abs(dir)
+	dir, err = filepath.Abs(dir)
 	if real, errLinks := filepath.EvalSymlinks(dir); errLinks == nil {
 		dir = real
 	}

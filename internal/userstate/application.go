@@ -65,7 +65,7 @@ func CreateApplication(id string, record, manifest []byte) (*Application, error)
 
 // FindApplication returns nil if there is no such folder here.
 func FindApplication(id string) *Application {
-	parent, err := locate("applications")
+	parent, err := Locate("applications")
 	a := &Application{dir: filepath.Join(parent, filepath.Base(id))}
 	if err != nil || !a.has(recordFile) {
 		return nil

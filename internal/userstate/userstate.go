@@ -12,7 +12,8 @@ import (
 // kept is how many applications' entries a folder holds.
 const kept = 100
 
-func locate(kind string) (string, error) {
+// Locate returns the path of one of the folders, which may not exist yet.
+func Locate(kind string) (string, error) {
 	base := os.Getenv("XDG_STATE_HOME")
 	if base == "" {
 		home, err := os.UserHomeDir()
@@ -25,7 +26,7 @@ func locate(kind string) (string, error) {
 }
 
 func folder(kind string) (string, error) {
-	dir, err := locate(kind)
+	dir, err := Locate(kind)
 	if err != nil {
 		return "", err
 	}

@@ -41,6 +41,11 @@ var nodeStates = map[api.NodeState]yarnpb.NodeState{
 	api.NodeState_NODE_STATE_LOST:         yarnpb.NodeState_NODE_LOST,
 }
 
+// NodeState is YARN's name for a node's state.
+func NodeState(state api.NodeState) string {
+	return strings.TrimPrefix(nodeStates[state].String(), "NODE_")
+}
+
 // nodes reports on those that have a Hadoop port, since no other can serve the caller.
 func (d *Door) nodes(ctx context.Context, request *yarnpb.NodesRequest) (*yarnpb.NodesReply, error) {
 	nodes, err := d.allNodes(ctx)

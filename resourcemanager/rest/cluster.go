@@ -7,6 +7,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/gateway"
 	"github.com/bobbin-cluster/bobbin/internal/version"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/hadoop"
 )
 
 type info struct {
@@ -68,7 +69,7 @@ func metrics(c *gateway.Call) error {
 	}
 	for _, n := range nodes {
 		figures["containersAllocated"] += int64(n.LiveContainers)
-		figures[nodeFigures[nodeState(n.State)]]++
+		figures[nodeFigures[hadoop.NodeState(n.State)]]++
 	}
 	return c.Reply(http.StatusOK, wrap("clusterMetrics", figures))
 }

@@ -9,23 +9,10 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/describe"
 	"github.com/bobbin-cluster/bobbin/internal/gateway"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
+	"github.com/bobbin-cluster/bobbin/resourcemanager/hadoop"
 )
 
 var nodeStates = []string{"NEW", "RUNNING", "UNHEALTHY", "DECOMMISSIONING", "DECOMMISSIONED", "LOST", "REBOOTED", "SHUTDOWN"}
-
-// nodeState is YARN's name for a state. It has none for a node that is briefly out of touch.
-func nodeState(state api.NodeState) string {
-	switch state {
-	case api.NodeState_NODE_STATE_DISCONNECTED:
-		return "RUNNING"
-	case api.NodeState_NODE_STATE_DRAINING:
-		return "DECOMMISSIONING"
-	case api.NodeState_NODE_STATE_DRAINED:
-		return "DECOMMISSIONED"
-	default:
-		return state.Text()
-	}
-}
 
 type resource struct {
 	Memory int64 `json:"memory"`
@@ -61,7 +48,7 @@ type node struct {
 func newNode(n *api.Node) node {
 	info, total, used := n.Info, newResource(n.Info.GetCapacity()), newResource(n.Allocated)
 	return node{
-		ID: info.GetId(), Rack: info.GetRack(), State: nodeState(n.State), HostName: info.GetHost(), HTTPAddress: info.GetHttpAddress(),
+		ID: info.GetId(), Rack: info.GetRack(), State: hadoop.NodeState(n.State), HostName: info.GetHost(), HTTPAddress: info.GetHttpAddress(),
 		LastHealthUpdate: n.LastHeardMs, Version: info.GetVersion(), HealthReport: n.Health.GetProblem(), Containers: n.LiveContainers,
 		UsedMemory: used.Memory, AvailableMemory: total.Memory - used.Memory, UsedCores: used.Cores, AvailableCores: total.Cores - used.Cores,
 		Labels: info.GetLabels(), Total: total, Used: used, Available: newResource(info.GetCapacity().Minus(n.Allocated)),
