@@ -7,7 +7,8 @@ import "github.com/hashicorp/raft"
 // can win, and the loss of one leader would leave a majority without any. Raft's safety needs
 // no such check, so each candidate is passed off as a voter that the library knows. It records
 // a vote by the candidate's address. A removed member still disturbs nobody: it loses the
-// pre-vote, to a live leader or to longer logs.
+// pre-vote, to a live leader or to longer logs. It skips that only in stand, once the leader
+// that it knew is dead, and then can at worst add a term to an election that was due anyway.
 
 // Consumer is where raft takes the calls of other members from.
 func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
