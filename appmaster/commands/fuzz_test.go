@@ -22,7 +22,7 @@ func FuzzReadItems(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		items, err := ReadItems(bytes.NewReader(data))
+		items, err := readItems(bytes.NewReader(data))
 		if err == nil && slices.ContainsFunc(items, func(item string) bool { return item == "" || strings.ContainsAny(item, "\n\x00") }) {
 			t.Errorf("the items are %q", items)
 		}

@@ -58,15 +58,15 @@ func asSaved(clean string) map[string]string {
 func TestListsAsPeopleSaveThem(t *testing.T) {
 	want := []string{" two  words ", "-rf", `"$(touch x)" 'é' {}`, "# no comment"}
 	for name, text := range asSaved(strings.Join(want, "\n")) {
-		if got, err := ReadItems(strings.NewReader(text)); err != nil || !slices.Equal(got, want) {
+		if got, err := readItems(strings.NewReader(text)); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: %q, %v", name, got, err)
 		}
 	}
-	if got, _ := ReadItems(strings.NewReader("caf\xe9\n")); !slices.Equal(got, []string{"caf\xe9"}) {
+	if got, _ := readItems(strings.NewReader("caf\xe9\n")); !slices.Equal(got, []string{"caf\xe9"}) {
 		t.Errorf("a name that is not UTF-8 became %q", got)
 	}
 	for text, word := range map[string]string{"a\n\nb\x00c": "line 3", "a\n" + strings.Repeat("b", maxItemBytes+1): "line 2"} {
-		_, err := ReadItems(strings.NewReader(text))
+		_, err := readItems(strings.NewReader(text))
 		wantError(t, text, err, word)
 	}
 }

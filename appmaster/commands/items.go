@@ -31,8 +31,8 @@ func readText(from io.Reader, limit int64) (string, error) {
 	return text.String(), err
 }
 
-// ReadItems returns the lines of a list, as they are but for their ends. Blank ones are left out.
-func ReadItems(from io.Reader) ([]string, error) {
+// readItems returns the lines of a list, as they are but for their ends. Blank ones are left out.
+func readItems(from io.Reader) ([]string, error) {
 	text, err := readText(from, maxListBytes)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func ReadItems(from io.Reader) ([]string, error) {
 	return items, nil
 }
 
-// ReadItemFile is [ReadItems] for a file, or for stdin if the path is "-".
+// ReadItemFile returns the lines of a list, which is on stdin if the path is "-". Blank ones are left out.
 func ReadItemFile(path string, stdin io.Reader) ([]string, error) {
 	name := "the list on stdin"
 	if path != "-" {
@@ -69,7 +69,7 @@ func ReadItemFile(path string, stdin io.Reader) ([]string, error) {
 		defer file.Close()
 		stdin = file
 	}
-	items, err := ReadItems(stdin)
+	items, err := readItems(stdin)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, withoutPath(err))
 	}

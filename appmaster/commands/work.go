@@ -104,17 +104,17 @@ func (w *Work) tasks() (n int) {
 // lone reports whether the work is one plain command.
 func (w *Work) lone() bool { return len(w.Steps) == 1 && w.Steps[0].Name == "" && !w.Steps[0].many() }
 
-// StepError is a fault in one step of a [Work].
-type StepError struct {
+// stepError is a fault in one step of a [Work].
+type stepError struct {
 	// Step is its place in the list, and Key the workflow key that is at fault, if one is.
 	Step int
 	Key  string
 	Err  error
 }
 
-func (e *StepError) Error() string { return e.Err.Error() }
+func (e *stepError) Error() string { return e.Err.Error() }
 
-func (e *StepError) Unwrap() error { return e.Err }
+func (e *stepError) Unwrap() error { return e.Err }
 
 // Check reports the first reason why the work cannot run.
 func (w *Work) Check() error {
@@ -158,7 +158,7 @@ func (w *Work) fault(step int, key string, err error) error {
 	if name := w.Steps[step].Name; name != "" {
 		err = fmt.Errorf("step %q: %w", name, err)
 	}
-	return &StepError{step, key, err}
+	return &stepError{step, key, err}
 }
 
 // isWord reports whether text is all letters, digits and the given marks, and not empty.

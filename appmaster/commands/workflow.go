@@ -72,7 +72,7 @@ func (r *workflowReader) read(from io.Reader) ([]Step, error) {
 		return nil, err
 	}
 	err = work.Check()
-	if fault, ok := errors.AsType[*StepError](err); ok {
+	if fault, ok := errors.AsType[*stepError](err); ok {
 		lines := r.lines[fault.Step]
 		if lines[fault.Key] == 0 {
 			fault.Key = ""
