@@ -79,11 +79,11 @@ func CheckName(name string) error {
 	return nil
 }
 
-var validHost = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_.-]{0,251}[A-Za-z0-9_])?$`)
+var validHost = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_.-]*[A-Za-z0-9_])?$`)
 
 // CheckHost refuses what cannot be a daemon's host in a certificate and in a URL.
 func CheckHost(host string) error {
-	if ip := net.ParseIP(host); ip.IsUnspecified() || ip == nil && !validHost.MatchString(host) {
+	if ip := net.ParseIP(host); ip.IsUnspecified() || ip == nil && (len(host) > 253 || !validHost.MatchString(host)) {
 		return fmt.Errorf("--host must be a name or address by which other machines reach this one, without a port or brackets, not %.80q", host)
 	}
 	return nil
