@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/devcluster"
 	"github.com/bobbin-cluster/bobbin/internal/profile"
 	"github.com/bobbin-cluster/bobbin/internal/testbrowser"
+	"github.com/bobbin-cluster/bobbin/internal/testcluster"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/api"
 	"github.com/bobbin-cluster/bobbin/resourcemanager/ui"
 )
@@ -160,7 +161,7 @@ func (c *cluster) timePage(name, token string, count int) error {
 	result := testing.Benchmark(func(b *testing.B) {
 		browser := testbrowser.Start(b)
 		browser.Open(link)
-		browser.Await("Applications")
+		testcluster.Eventually(b, "the sign-in", func() bool { return browser.Eval("Boolean(localStorage.key)") == "true" })
 		for b.Loop() {
 			browser.Open(fmt.Sprintf("%s/ui/?%d#/applications", site, time.Now().UnixNano())) // The query makes it a new page.
 			browser.Await(message.NewPrinter(language.English).Sprintf("of %d", count))
