@@ -161,7 +161,7 @@ func (c *cluster) timePage(name, token string, count int) error {
 	result := testing.Benchmark(func(b *testing.B) {
 		browser := testbrowser.Start(b)
 		browser.Open(link)
-		testcluster.Eventually(b, "the sign-in", func() bool { return browser.Eval("Boolean(localStorage.key)") == "true" })
+		testcluster.Eventually(b, "the sign-in", func() bool { return browser.Eval("Boolean(localStorage.sessionKey)") == "true" })
 		for b.Loop() {
 			browser.Open(fmt.Sprintf("%s/ui/?%d#/applications", site, time.Now().UnixNano())) // The query makes it a new page.
 			browser.Await(message.NewPrinter(language.English).Sprintf("of %d", count))

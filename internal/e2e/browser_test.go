@@ -52,6 +52,8 @@ func TestBrowserShowsAndControlsTheCluster(t *testing.T) {
 	v.see("applications-empty", "applications", "No applications yet")
 	v.see("queues-empty", "queues", "default")
 	v.see("nodes-empty", "nodes", "node2")
+	v.Open(v.base + "/ui/?reloaded#/applications") // The session outlives its page.
+	v.Await("No applications yet")
 
 	c.MustRun("queue", "apply", c.WriteFile("queues.yaml", "queues:\n  default: {guarantee: 75%}\n  etl: {guarantee: 25%, maximum: 25%}\n"))
 	const markup = `<img src=x onerror="document.title='run'">`

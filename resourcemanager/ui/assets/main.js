@@ -53,7 +53,7 @@ document.querySelector("#theme").onclick = () => {
   root.dataset.theme = localStorage.theme = dark ? "light" : "dark";
 };
 document.querySelector("#sign-out").onclick = () => request("/ui/sign-out", { method: "POST" }).finally(() => {
-  delete localStorage.key;
+  delete localStorage.sessionKey;
   location.reload();
 });
 addEventListener("keydown", (event) => {
