@@ -7,6 +7,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -150,7 +151,7 @@ func (o Output) begin(ctx context.Context) (done bool, err error) {
 func (o Output) marker() storage.Path { return o.staging().Join("started") }
 
 func (o Output) createStaging(ctx context.Context) error {
-	err := o.staging().MkdirAll(ctx)
+	err := cmp.Or(makeDurably(ctx, o.stagingHome()), o.staging().MkdirAll(ctx))
 	if errors.Is(err, fs.ErrPermission) {
 		if _, absent := o.dir.Stat(ctx); absent == nil {
 			return fmt.Errorf("output %s is replaced by a rename, which needs the right to write beside it: name a folder inside it", o.dir.Quoted())

@@ -1,6 +1,8 @@
 package commit
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -44,10 +46,19 @@ func syncNames(dir storage.Path) error {
 		return nil
 	}
 	// A drop box cannot be opened, and some network file systems cannot sync a folder.
-	if err := atomicfile.SyncDir(dir.String()); !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) {
-		return err
+	err := atomicfile.SyncDir(dir.String())
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
 	}
-	return nil
+	return err
+}
+
+// makeDurably makes a folder and those above it, so that they survive a power cut.
+func makeDurably(ctx context.Context, dir storage.Path) error {
+	if _, err := dir.Stat(ctx); !dir.IsLocal() || !errors.Is(err, fs.ErrNotExist) {
+		return nil // Whatever else is wrong shows when the staging is made.
+	}
+	return cmp.Or(makeDurably(ctx, dir.Parent()), dir.MkdirAll(ctx), syncNames(dir.Parent()))
 }
 
 // inheritAccess gives dir the group and mode of the empty folder that the output will replace,

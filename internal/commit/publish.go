@@ -42,7 +42,10 @@ func (o Output) publishByRename(ctx context.Context, job Job, staged []Staged) e
 	if err := whole.Rename(ctx, o.dir); err != nil {
 		return o.unlessOvertaken(ctx, err)
 	}
-	return syncNames(o.dir.Parent())
+	if err := syncNames(o.dir.Parent()); err != nil {
+		return fmt.Errorf("output %s is whole, but may not survive a power cut: %w", o.dir.Quoted(), err)
+	}
+	return nil
 }
 
 // unlessOvertaken gives the real cause when another job has filled the output meanwhile.
