@@ -175,6 +175,9 @@ func (v *viewer) readRest(ctx context.Context) error {
 			missing = append(missing, fmt.Errorf("the logs on node %s are missing: %w", node, cause))
 		}
 	}
+	if v.Container != "" && len(v.sources)+len(missing) == 0 {
+		return fmt.Errorf("no node has logs of %s: it never started, or they have expired", v.Container)
+	}
 	if len(missing) > 1 {
 		return fmt.Errorf("%w; so are those on %d more", missing[0], len(missing)-1)
 	}

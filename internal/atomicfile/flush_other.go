@@ -4,5 +4,6 @@ package atomicfile
 
 import "os"
 
-// startFlush has no system call here, so Sync does all the work.
+// These are hints, for which there is no system call here.
 func startFlush(*os.File, int64, int64) {}
+func uncache(*os.File, int64)           {}

@@ -91,7 +91,8 @@ func (Local) Create(_ context.Context, path string) (Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &localWriter{atomicfile.WriteBehind{File: file}}, nil
+	// A large output would push out of memory the input and the shuffles that its job still needs.
+	return &localWriter{atomicfile.WriteBehind{File: file, Uncached: true}}, nil
 }
 
 type localWriter struct{ atomicfile.WriteBehind }
