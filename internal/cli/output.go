@@ -2,6 +2,8 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,10 +59,16 @@ func (f *format) Set(name string) error {
 }
 
 // Table aligns rows in columns.
-type Table struct{ writer *tabwriter.Writer }
+type Table struct {
+	writer *tabwriter.Writer
+	out    *bufio.Writer // The tabwriter writes each cell by itself.
+}
 
 // NewTable returns a table that is written to w by Flush.
-func NewTable(w io.Writer) *Table { return &Table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+func NewTable(w io.Writer) *Table {
+	out := bufio.NewWriter(w)
+	return &Table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), out}
+}
 
 // Row adds a line, with each cell passed through text.Line. A row of no cells starts a new table.
 func (t *Table) Row(cells ...any) {
@@ -72,4 +80,4 @@ func (t *Table) Row(cells ...any) {
 }
 
 // Flush writes the table.
-func (t *Table) Flush() error { return t.writer.Flush() }
+func (t *Table) Flush() error { return cmp.Or(t.writer.Flush(), t.out.Flush()) }

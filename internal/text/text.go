@@ -10,8 +10,9 @@ import (
 // Line makes text safe for one line of a terminal, by spelling out control characters.
 func Line(text string) string {
 	var safe strings.Builder
+	safe.Grow(len(text))
 	for _, r := range text {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+		if unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r) {
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			safe.WriteRune(r)
