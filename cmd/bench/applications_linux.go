@@ -54,6 +54,10 @@ func measureApplications(r *run) error {
 	if err := run(); err != nil { // stores the program
 		return err
 	}
+	leader, err := c.meterLeader()
+	if err != nil {
+		return err
+	}
 	for _, count := range r.twoSizes("applications", 200) {
 		began := time.Now()
 		var all errgroup.Group
@@ -64,6 +68,8 @@ func measureApplications(r *run) error {
 			return err
 		}
 		r.report(fmt.Sprint("applications", count), time.Since(began).Seconds(), "s")
+		cpu, _ := leader.lap()
+		r.report(fmt.Sprint("applications", count, ".leader_cpu"), cpu/float64(count), "µs")
 	}
 	return nil
 }

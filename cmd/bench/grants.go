@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"time"
 
@@ -34,7 +35,7 @@ func (r *run) loadedCluster(nodes, queues int, capacity func(int) *api.Resources
 
 func measureGrants(r *run) error {
 	queues, masters := r.size("queues", 100), r.size("masters", 100)
-	_, simulator, err := r.loadedCluster(r.size("nodes", 5000), queues, mixedNode)
+	c, simulator, err := r.loadedCluster(r.size("nodes", 5000), queues, mixedNode)
 	if err != nil {
 		return err
 	}
@@ -51,6 +52,10 @@ func measureGrants(r *run) error {
 			return err
 		}
 	}
+	leader, err := c.meterLeader()
+	if err != nil {
+		return err
+	}
 	began, granted, completed := time.Now(), simulator.Granted.Load(), simulator.Completed.Load()
 	if err := simulator.Sleep(time.Duration(r.size("seconds", 10)) * time.Second); err != nil {
 		return err
@@ -58,5 +63,32 @@ func measureGrants(r *run) error {
 	// The lesser count, so that grants that are still under way at the end add nothing.
 	done := min(simulator.Granted.Load()-granted, simulator.Completed.Load()-completed)
 	r.report("grants", float64(done)/time.Since(began).Seconds(), "/s")
+	cpu, _ := leader.lap()
+	r.report("grants.leader_cpu", cpu/float64(done), "µs")
 	return nil
+}
+
+var _ = register(row{name: "nodes", about: "what each of nodes=5000 idle, simulated nodes costs the leader", measure: measureNodes})
+
+func measureNodes(r *run) error {
+	const settle, watch = 2 * time.Second, 5 * time.Second
+	c, simulator, err := r.loadedCluster(0, 1, nil)
+	if err != nil {
+		return err
+	}
+	leader, err := c.meterLeader()
+	if err != nil {
+		return err
+	}
+	nodes := r.size("nodes", 5000)
+	if err := cmp.Or(simulator.AddNodes(nodes, mixedNode), simulator.Sleep(settle)); err != nil {
+		return err
+	}
+	cpu, memory := leader.lap()
+	r.report("nodes.leader_cpu_to_connect", cpu/float64(nodes), "µs")
+	r.report("nodes.leader_memory", memory/float64(nodes), "KiB")
+	err = simulator.Sleep(watch)
+	cpu, _ = leader.lap()
+	r.report("nodes.leader_cpu_each_second", cpu/float64(nodes)/watch.Seconds(), "µs")
+	return err
 }

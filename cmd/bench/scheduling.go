@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"strconv"
 	"time"
@@ -87,7 +88,14 @@ func measureTasks(r *run) error {
 		}
 		r.report(job.name, job.figure(seconds), job.unit)
 	}
-	return nil
+	self, err := newMeter(os.Getpid())
+	if err != nil {
+		return err
+	}
+	err = empty(5 * tasks)()
+	cpu, _ := self.lap()
+	r.report("tasks.driver_cpu", cpu/float64(5*tasks), "µs")
+	return err
 }
 
 func milliseconds(seconds float64) float64 { return 1000 * seconds }
