@@ -25,7 +25,7 @@ func TestN3LogsAreCappedFollowedAndKept(t *testing.T) {
 		if result := follower.Wait(); result.Code != 0 || !strings.Contains(result.Stdout, "\n100000\n") {
 			t.Errorf("logs -f: %.300s", result)
 		}
-		n.MustFail("no node has logs of", "logs", "container"+strings.TrimPrefix(a.id, "application")+"_01_000099")
+		n.MustFail("no node has logs of", "logs", talker.id[:len(talker.id)-2]+"99")
 		logs := n.MustRun("logs", a.id)
 		if !strings.Contains(logs, "KiB of earlier output was dropped") || !strings.Contains(logs, "\n100000\n") || !strings.HasSuffix(logs, "oops\n") || len(logs) > 9000 {
 			t.Errorf("%d bytes of logs: %.300s", len(logs), logs)
