@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/sleep"
 )
 
 const (
@@ -25,9 +27,13 @@ type checkpointer struct {
 	failing bool
 }
 
-// write warns, once for each spell of failures, since work is worth more than its record.
-func (c *checkpointer) write(ctx context.Context) {
+// write stores what has been settled so far. It lingers first, so that others can share its write.
+// It warns, once for each spell of failures, since work is worth more than its record.
+func (c *checkpointer) write(ctx context.Context, linger time.Duration) {
 	wanted := c.ledger.version()
+	if linger > 0 && sleep.For(ctx, linger) != nil {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.stored >= wanted { // One write serves all who waited for it.
@@ -52,7 +58,7 @@ func (c *checkpointer) start(ctx context.Context) (finish func()) {
 			case <-periodic.Done():
 				return
 			case <-ticks:
-				c.write(periodic)
+				c.write(periodic, 0)
 			}
 		}
 	}()
@@ -61,6 +67,6 @@ func (c *checkpointer) start(ctx context.Context) (finish func()) {
 		last, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWriteWait, cancel) })()
-		c.write(last)
+		c.write(last, 0)
 	}
 }

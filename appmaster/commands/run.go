@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/appmaster"
@@ -112,6 +113,9 @@ func (r *run) runSteps() {
 			ready = append(ready, s)
 		}
 	}
+	// While other steps keep the executors busy, one that has ended can wait for company.
+	const lingerPerStep, longestLinger = 800 * time.Microsecond, 30 * time.Millisecond
+	var executing atomic.Int64
 	ended := make(chan *stepRun)
 	for active := 0; ; active-- {
 		if r.driver.Err() != nil {
@@ -120,11 +124,13 @@ func (r *run) runSteps() {
 		alone := active == 0 && len(ready) == 1
 		for _, s := range ready {
 			active++
+			executing.Add(1)
 			go func() {
 				s.execute(alone)
+				others := executing.Add(-1)
 				// A step must not run again once a later one may have used up its results.
 				if len(s.dependants) > 0 {
-					r.checkpoints.write(r.driver)
+					r.checkpoints.write(r.driver, min(time.Duration(others)*lingerPerStep, longestLinger))
 				}
 				ended <- s
 			}()

@@ -84,7 +84,7 @@ func (s *Scheduler) collect(in *instance) {
 	if in.retained || in.jobs > 0 {
 		return
 	}
-	if in.holdsData {
+	if in.holdsData && len(in.stages)+len(in.cached) > 0 {
 		in.holdsData = false
 		for _, st := range in.stages {
 			st.undo()

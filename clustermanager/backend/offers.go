@@ -29,7 +29,8 @@ func (e *Endpoint) makeOffers() {
 		}
 		batches[x].add(x, task)
 	}
-	if len(batches) > 0 {
+	// An instance may be computed again, and what is then stored must stay. Payloads never come back.
+	if len(batches) > 0 && len(e.discards.GetInstances()) > 0 {
 		e.flushDiscards()
 	}
 	for x, b := range batches {
@@ -65,7 +66,7 @@ func (b *batch) add(to *executor, task cm.Task) {
 	}
 }
 
-// Discard tells every executor what it may drop, no later than its next launch.
+// Discard tells every executor what it may drop: soon, and an instance before its next launch.
 func (e *Endpoint) Discard(discard *protocol.Discard) {
 	if e.discards == nil {
 		e.discards = &protocol.Discard{}
