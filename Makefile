@@ -106,7 +106,7 @@ bench: build ## Bobbin beside its peers, on an idle machine; ROWS= picks some, a
 	go build $(LEAN) -o bin/ ./cmd/bench ./cmd/bench/jobs
 	$(if $(filter hadoop,$(or $(ROWS),hadoop)),-internal/compat/clients/install.sh yarn)
 	mkdir -p $(BENCH_DATA)
-	bin/bench --beside --data $(BENCH_DATA) --runs $(or $(RUNS),3) --patience 1m $(ROWS)
+	bin/bench --beside --data $(BENCH_DATA) --runs $(or $(RUNS),3) --patience 45s $(ROWS)
 
 .PHONY: dist test-deploy test-units-v2 test-install
 # The tag of this commit, or else a version that sorts by the commit's time and before any release.
