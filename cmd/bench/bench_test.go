@@ -26,7 +26,7 @@ func TestTheSimulatorIsGrantedContainersBesideAPeer(t *testing.T) {
 	if err := command.ExecuteContext(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if !regexp.MustCompile(`^bobbin\.grants\t[0-9.]+\t/s\npeer\.grants\t7\t/s\n$`).MatchString(out.String()) {
+	if !regexp.MustCompile(`^bobbin\.grants\t[0-9.]+\t/s\nbobbin\.grants\.leader_cpu\t[0-9.]+\tµs\npeer\.grants\t7\t/s\n$`).MatchString(out.String()) {
 		t.Errorf("the output is %q", out.String())
 	}
 }
