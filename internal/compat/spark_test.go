@@ -144,7 +144,7 @@ func TestSparkDynamicAllocation(t *testing.T) {
 
 func TestStagingOnHDFS(t *testing.T) {
 	c := start(t, testcluster.Options{}, "spark", "yarn")
-	source := must(filepath.Abs("../storage/hdfs/testdata/MiniCluster.java"))(t)
+	source := must(filepath.Abs("../storage/storagetest/testdata/MiniCluster.java"))(t)
 	hdfs := c.With(quickJava).SpawnProgram("java", "-Djava.io.tmpdir=.", "-cp", c.tools.Path("yarn/*"), source, "localhost")
 	c.await("HDFS", hdfs, func() bool { return strings.HasSuffix(hdfs.Stdout(), "\n") })
 	c.MustRun("hadoop-config", c.conf, "--spark-home", c.tools.Path("spark"), "--default-fs", "hdfs://127.0.0.1:"+strings.TrimSpace(hdfs.Stdout()))
