@@ -26,7 +26,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/resourcemanager/client"
 )
 
-// capped is a cluster whose daemons die if they take more than 768 MiB, and a user who passes its limits.
+// capped is a cluster whose daemons die if they take more than 1.5 GiB, and a user who passes its limits.
+// The cap counts all that was ever mapped, so it must allow for garbage that a starved collector has yet to free.
 type capped struct {
 	*testcluster.Cluster
 	t     *testing.T
@@ -40,7 +41,7 @@ func startCapped(t *testing.T) *capped {
 	c := &capped{t: t, Cluster: testcluster.Start(t, testcluster.Options{Nodes: 1, ManagerArgs: []string{"--artifact-capacity", "256m"}})}
 	for _, daemon := range c.Daemons() {
 		// Only the soft limit, which the node's containers inherit.
-		c.check(unix.Prlimit(daemon.Pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: 768 << 20, Max: unix.RLIM_INFINITY}, nil))
+		c.check(unix.Prlimit(daemon.Pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: 1536 << 20, Max: unix.RLIM_INFINITY}, nil))
 	}
 	c.shell, c.token = c.newUser("mallory")
 	c.user = c.as(c.token)
@@ -224,7 +225,7 @@ func (c *capped) swamp(ctx context.Context, dial func() *grpc.ClientConn, method
 	}
 }
 
-// Each swamping is more than twice what its daemon may hold.
+// Each swamping is more than its daemon may hold.
 func TestOverloadByLargeMessagesExhaustsNoDaemon(t *testing.T) {
 	c := startCapped(t)
 	ballast := make([]byte, 15<<20)
